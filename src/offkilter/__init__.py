@@ -1,0 +1,44 @@
+"""Which rows of a table are abnormal, at the false-alarm rate you chose, and why."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Names load on first use, so that `offkilter --help` waits for neither scikit-learn nor numba.
+_HOMES = {
+    "ABOD": "detectors.abod",
+    "Auto": "detectors.auto",
+    "Autoencoder": "detectors.autoencoder",
+    "Detector": "detectors.base",
+    "GaussianMixture": "detectors.gaussian_mixture",
+    "Hotelling": "detectors.hotelling",
+    "IsolationForest": "detectors.isolation_forest",
+    "KNN": "detectors.knn",
+    "LatentGaussian": "detectors.latent_gaussian",
+    "MahalanobisTaguchi": "detectors.mahalanobis_taguchi",
+    "NaiveBayes": "detectors.naive_bayes",
+    "OffkilterError": "errors",
+    "OffkilterWarning": "errors",
+    "OneClassSVM": "detectors.one_class_svm",
+    "PCA": "detectors.pca",
+    "SVDD": "detectors.svdd",
+    "Wrapped": "detectors.wrapped",
+    "compare": "evaluation.comparison",
+    "evaluate": "evaluation.comparison",
+    "load": "storage.model_file",
+    "read_table": "tables.reading",
+    "scan": "detectors.scanning",
+    "write_table": "tables.writing",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'offkilter' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"offkilter.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""From held-out scores and exact laws to p-values and limits."""

@@ -1,0 +1,1 @@
+"""The detector contract, then one method a file."""

@@ -1,0 +1,1 @@
+"""Reading and writing files, column kinds, and encoding tables as arrays."""
