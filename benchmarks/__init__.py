@@ -1,0 +1,1 @@
+"""Measurements of offkilter beside other libraries."""
