@@ -1,0 +1,147 @@
+"""Path lengths of many rows at once, equal to those of `forest.walk`.
+
+No row walks a tree. Every split is evaluated for a whole block of rows, from the leaves up, as one
+vector operation on bytes: where the row exceeds the threshold take the right child's path length,
+and elsewhere the left child's.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+from offkilter.kernels.byte_ranks import (
+    BLOCK,
+    RankIndex,
+    aligned_blocks,
+    byte_ranks,
+    index_thresholds,
+)
+from offkilter.kernels.compiling import kernel
+from offkilter.kernels.forest import Trees
+
+_TWO_LEAVES, _LEFT_LEAF, _RIGHT_LEAF, _NO_LEAF = range(4)
+_SPLIT = np.dtype(
+    [("page", "u4"), ("limit", "i1"), ("kind", "u1"), ("left", "i1"), ("right", "i1")], align=True
+)
+
+
+class Plan(NamedTuple):
+    """Trees laid out for `sweep`."""
+
+    ranks: RankIndex
+    splits: np.ndarray  # children before parents, right subtrees before left ones
+    tree_ends: np.ndarray
+    unsplit_length: int  # the total of the trees that are a single leaf
+    depth: int
+
+
+def plan_sweep(trees: Trees) -> Plan:
+    is_split = trees.left != np.arange(len(trees.left))
+    nodes = np.flatnonzero(is_split)
+    nodes = nodes[np.argsort(trees.left[nodes])[::-1]]
+    left = trees.left[nodes]
+    splits = np.empty(len(nodes), _SPLIT)
+    ranks, splits["page"], splits["limit"] = index_thresholds(
+        trees.column[nodes], trees.threshold[nodes]
+    )
+    splits["kind"] = 2 * is_split[left] + is_split[left + 1]
+    splits["left"], splits["right"] = trees.length[left], trees.length[left + 1]
+    tree_ends = np.flatnonzero(np.isin(nodes, trees.roots, kind="table")) + 1
+    return Plan(ranks, splits, tree_ends, int(trees.length[trees.roots].sum()), trees.depth)
+
+
+def sweep(plan: Plan, x: np.ndarray) -> np.ndarray:
+    """Each row's path length summed over the trees, in the trees' units."""
+    blocks = byte_ranks(plan.ranks, x)
+    totals = np.full((len(blocks), BLOCK), plan.unsplit_length, np.uint32)
+    _add_trees(blocks, plan.splits, plan.tree_ends, aligned_blocks(1, plan.depth)[0], totals)
+    return totals.ravel()[: len(x)]
+
+
+@kernel
+def _add_trees(
+    blocks: np.ndarray,
+    splits: np.ndarray,
+    tree_ends: np.ndarray,
+    stack: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    for block in range(len(blocks)):
+        pages, sums = blocks[block], totals[block]
+        start = 0
+        for end in tree_ends:
+            # The latest subtree's lengths stay in registers; earlier ones wait on the stack.
+            lengths, n_waiting = _repeat(0), 0
+            for index in range(np.uint64(start), np.uint64(end)):
+                split = splits[index]
+                page, limit = split.page, _repeat(split.limit)
+                if split.kind == _TWO_LEAVES:
+                    _store(stack, n_waiting, lengths)
+                    n_waiting += 1
+                    left, right = _repeat(split.left), _repeat(split.right)
+                    lengths = _choose(_load(pages, page), limit, left, right)
+                elif split.kind == _NO_LEAF:
+                    n_waiting -= 1
+                    lengths = _choose(_load(pages, page), limit, lengths, _load(stack, n_waiting))
+                elif split.kind == _LEFT_LEAF:
+                    lengths = _choose(_load(pages, page), limit, _repeat(split.left), lengths)
+                else:
+                    lengths = _choose(_load(pages, page), limit, lengths, _repeat(split.right))
+            _store(stack, 0, lengths)
+            for row in range(BLOCK):
+                sums[row] += np.uint8(stack[0, row])
+            start = end
+
+
+class _Bytes(types.Type):
+    """A block of bytes as one value, which LLVM maps to any processor's vector registers."""
+
+
+_bytes = _Bytes("offkilter_bytes")
+_VECTOR = ir.VectorType(ir.IntType(8), BLOCK)
+register_model(_Bytes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [row])
+
+
+@intrinsic
+def _load(typing: Any, array: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, *arguments), align=1)
+
+    return _bytes(array, types.intp), emit
+
+
+@intrinsic
+def _store(typing: Any, array: Any, row: Any, values: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=1)
+
+    return types.void(array, types.intp, _bytes), emit
+
+
+@intrinsic
+def _repeat(typing: Any, byte: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lane = ir.IntType(32)
+        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], lane(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(lane, BLOCK)(None))
+
+    return _bytes(types.int8), emit
+
+
+@intrinsic
+def _choose(typing: Any, ranks: Any, limit: Any, left: Any, right: Any) -> Any:
+    """`right` where `ranks` exceed `limit`, and `left` elsewhere."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        above = builder.icmp_signed(">", arguments[0], arguments[1])
+        return builder.select(above, arguments[3], arguments[2])
+
+    return _bytes(_bytes, _bytes, _bytes, _bytes), emit
