@@ -1,0 +1,121 @@
+"""The fitted latent Gaussian model, on level codes.
+
+The integral over a new row's position is a sum over anchors: points drawn from the training rows'
+posteriors. The model is thus an even mixture, within whose components the columns are independent.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from offkilter.detectors.level_slots import LevelSlots
+from offkilter.kernels.softmax import (
+    cap_pairs,
+    mixture_conditionals,
+    mixture_posterior,
+    noisy_softmax,
+)
+from offkilter.kernels.threads import slices, stop_if_cancelled
+from offkilter.kernels.variational import column_sums, fit_posterior, one_hot
+from offkilter.stored import Stored
+
+_MOST_ROWS = 16_000
+_ANCHORS = 1024
+# With this many rows, the latent model and the independent one count equally.
+_EVEN_ROWS = 64
+_MOST_PAIRED_SLOTS = 1024
+_CELLS_AT_ONCE = 2**18
+
+
+class LatentMixture(Stored):
+    levels: LevelSlots
+    table: np.ndarray  # p(slot | anchor), slots x anchors
+    anchors: np.ndarray  # dimensions x anchors
+    bound: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, codes: np.ndarray, n_levels: np.ndarray, n_latent: int, rng: np.random.Generator
+    ) -> "LatentMixture":
+        levels = LevelSlots.fit(codes, n_levels, rng)
+        slots = levels.slots(codes[rng.permutation(len(codes))[:_MOST_ROWS]])
+        posterior = fit_posterior(slots, levels.starts, n_latent, rng)
+
+        n_rows = len(slots)
+        owners = np.arange(_ANCHORS - _ANCHORS % n_rows if n_rows < _ANCHORS else _ANCHORS) % n_rows
+        means, log_sds = posterior.positions[:, :, owners]
+        anchors = means + np.exp(log_sds) * rng.standard_normal(means.shape, dtype=np.float32)
+        slopes, offsets = posterior.weights[0, :, :-1], posterior.weights[0, :, -1:]
+
+        indicators = one_hot(slots, levels.starts[-1])
+        doubt = 1 / (1 + (n_rows / _EVEN_ROWS) ** 2)
+        independent = np.log(indicators.sum(axis=0) + 1)[:, None]
+        logits = (1 - doubt) * (slopes @ anchors + offsets) + doubt * independent
+        table, no_noise = np.empty_like(logits), np.zeros_like(logits)
+        noisy_softmax(logits, no_noise, no_noise, levels.starts, table)
+
+        # An anchor keeps the levels of the row it came from, and gives up those that exclude them.
+        own = np.ascontiguousarray(indicators[owners].toarray().T)
+        cap_pairs(table, own, exclusive_pairs(indicators, levels.starts), np.float32(0.1 / n_rows))
+        table /= column_sums(table, levels.starts)
+        return cls(levels, table, np.ascontiguousarray(anchors), posterior.bound)
+
+    def score(self, codes: np.ndarray) -> np.ndarray:
+        """-ln p(the cells that are not blank)."""
+        log_probability = self._posterior(codes, self.anchors[:0])[:, 0]
+        return -log_probability - self.levels.log_shares(codes).sum(axis=1)
+
+    def positions(self, codes: np.ndarray) -> np.ndarray:
+        """The posterior mean of each row's latent coordinates."""
+        return self._posterior(codes, self.anchors)[:, :-1]
+
+    def surprise(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each cell: ln p(likeliest level | rest) - ln p(its level | rest), and that level."""
+        levels, slots = self.levels, self.levels.slots(codes)
+        observed, likeliest = np.empty(codes.shape), np.empty(codes.shape)
+        expected = np.empty(codes.shape, np.int32)
+        for rows in slices(len(codes), 1 + 16 * _CELLS_AT_ONCE // len(self.table)):
+            stop_if_cancelled()
+            chances = np.empty((len(slots[rows]), len(self.table)), np.float32)
+            mixture_conditionals(self.table, self._log_table, levels.starts, slots[rows], chances)
+            logs = np.log(chances, dtype=float)
+            observed[rows] = np.take_along_axis(logs, slots[rows], axis=1)
+            logs += levels.log_share[levels.leaders]
+            for column, start in enumerate(levels.starts[:-1]):
+                options = logs[:, start : levels.starts[column + 1]]
+                likeliest[rows, column] = options.max(axis=1)
+                expected[rows, column] = levels.leaders[start + options.argmax(axis=1)]
+        excess = np.where(codes >= 0, likeliest - observed - levels.log_shares(codes), 0.0)
+        return np.maximum(excess, 0.0), expected - levels.level_starts[:-1]
+
+    def _posterior(self, codes: np.ndarray, features: np.ndarray) -> np.ndarray:
+        slots, out = self.levels.slots(codes), np.empty((len(codes), len(features) + 1))
+        for rows in slices(len(codes), 1 + _CELLS_AT_ONCE // codes.shape[1]):
+            stop_if_cancelled()
+            mixture_posterior(self._log_table, slots[rows], features, out[rows])
+        return out
+
+    @cached_property
+    def _log_table(self) -> np.ndarray:
+        return np.log(self.table)
+
+
+def exclusive_pairs(indicators: sparse.csr_array, starts: np.ndarray) -> np.ndarray:
+    """Pairs of slots that never meet, though both are too common for that to be chance.
+
+    A smooth map from a Gaussian cannot give such a pair a probability near 0 by itself.
+    """
+    counts = indicators.sum(axis=0)
+    common = np.argsort(-counts, kind="stable")[: min(_MOST_PAIRED_SLOTS, np.count_nonzero(counts))]
+    holds = indicators[:, common].toarray()
+    columns = np.searchsorted(starts, common, side="right")
+    meetings = holds.T @ holds
+    # Only rows with both columns filled in gave a pair its chance to meet.
+    same_column = (columns[:, None] == columns).astype(np.float32)
+    chances = meetings @ same_column
+    expected = chances * chances.T / np.maximum(same_column @ chances, 1)
+    candidates = columns[:, None] < columns
+    # Independent slots miss each other with probability exp(-expected) at most.
+    unlikely = expected > 1 + np.log1p(candidates.sum())
+    return common[np.argwhere(candidates & (meetings == 0) & unlikely)]

@@ -1,0 +1,82 @@
+"""Reading a column of labels, however it is spelled."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from offkilter.errors import OffkilterError
+
+_NORMAL_WORDS = {
+    *("0", "no", "normal", "ok", "good", "pass", "passed", "inlier", "healthy", "benign"),
+    *("正常", "良", "良品", "合格", "정상", "양품", "합격"),
+}
+_ABNORMAL_WORDS = {
+    *("yes", "abnormal", "anomaly", "anomalous", "outlier", "ng", "nok", "bad", "fail", "failed"),
+    *("fault", "faulty", "defect", "defective", "fraud", "attack"),
+    *("異常", "异常", "不良", "不良品", "不合格", "이상", "비정상", "불량", "불합격"),
+}
+
+
+class Labels(NamedTuple):
+    rows: np.ndarray  # the rows that have a label
+    is_abnormal: np.ndarray  # for each of those
+    abnormal_values: tuple[str, ...]
+
+
+def read_labels(column: pl.Series, abnormal: Any = None) -> Labels:
+    """Split labels in two. `abnormal` is a value or several; without it the spelling decides."""
+    text = column.cast(pl.String)
+    spellings = {value: _plain(value) for value in text.drop_nulls().unique().sort()}
+    spellings = {value: plain for value, plain in spellings.items() if plain not in ("", "nan")}
+    plain = text.replace_strict(spellings, default=None, return_dtype=pl.String)
+    counts: dict[str, int] = dict(plain.drop_nulls().value_counts().iter_rows())
+    holds = f"The label {column.name!r} holds {_listed(spellings) or 'no values'}"
+
+    if abnormal is None:
+        chosen = _guess(counts)
+        if chosen is None and len(counts) > 1:
+            raise OffkilterError(
+                f"{holds}. Say which of these mark abnormal rows, with abnormal= or --abnormal."
+            )
+    else:
+        named = list(abnormal) if isinstance(abnormal, set) else np.ravel(abnormal).tolist()
+        if absent := [str(value) for value in named if _plain(value) not in counts]:
+            raise OffkilterError(f"{holds}, but not {_listed(absent)}. Name one that it holds.")
+        chosen = {_plain(value) for value in named}
+    if not chosen or len(chosen) == len(counts):
+        raise OffkilterError(f"{holds}. Evaluation needs both normal and abnormal rows.")
+    return Labels(
+        np.flatnonzero(plain.is_not_null().to_numpy()),
+        plain.drop_nulls().is_in(list(chosen)).to_numpy(),
+        tuple(value for value, spelling in spellings.items() if spelling in chosen),
+    )
+
+
+def _plain(value: Any) -> str:
+    """One spelling for 1, 1.0, "1" and True, and for "NG" and " ng"."""
+    text = str(value).strip().casefold()
+    try:
+        return f"{float(text) + 0.0:.17g}"
+    except ValueError:
+        return {"true": "1", "false": "0"}.get(text, text)
+
+
+def _guess(counts: dict[str, int]) -> set[str] | None:
+    values = set(counts)
+    if normal := values & _NORMAL_WORDS:
+        others = values - normal
+        # Many numbers with a 0 among them are a measurement, and not kinds of fault.
+        return others if normal != {"0"} or len(others) == 1 else None
+    if len(values) != 2:
+        return None
+    if len(abnormal := values & _ABNORMAL_WORDS) == 1:
+        return abnormal
+    rarer, commoner = sorted(values, key=counts.__getitem__)
+    return {rarer} if counts[rarer] < counts[commoner] else None
+
+
+def _listed(values: Iterable[str]) -> str:
+    shown = [repr(value) for value in values]
+    return ", ".join(shown[:8]) + (f" and {len(shown) - 8} more" if len(shown) > 8 else "")
