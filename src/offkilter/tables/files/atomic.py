@@ -1,0 +1,98 @@
+"""Writing a file so that it is either whole or as it was."""
+
+import os
+import secrets
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from offkilter.errors import OffkilterError
+
+Destination = str | os.PathLike[str]
+
+
+def check_path(destination: Destination, protect: Iterable[Destination] = ()) -> None:
+    """Refuse a path that cannot be written, or that is one of the inputs in `protect`."""
+    if destination == "-":
+        return
+    path = _resolved(destination)
+    if path.is_dir():
+        raise OffkilterError(f"{destination} is a folder. Give the name of a file to write.")
+    if not path.parent.is_dir():
+        raise OffkilterError(f"{destination}: the folder {path.parent} does not exist. Create it.")
+    if _is_special(path):
+        return
+    for source in [protect] if isinstance(protect, str | os.PathLike) else protect:
+        if path.exists() and _is_same(path, source):
+            raise OffkilterError(
+                f"{destination} is also an input, and an input is never overwritten. "
+                "Give another name for the output."
+            )
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise OffkilterError(f"{destination} may not be written. Give another name or folder.")
+
+
+@contextmanager
+def atomic_write(
+    destination: Destination, protect: Iterable[Destination] = ()
+) -> Iterator[IO[bytes]]:
+    """A binary file that takes the place of `destination` only if the block ends without error.
+
+    Standard output ("-"), devices and named pipes are written directly. A link is followed.
+    """
+    check_path(destination, protect)
+    try:
+        if destination == "-":
+            sys.stdout.flush()
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        elif _is_special(path := _resolved(destination)):
+            with path.open("ab") as file:
+                yield file
+        else:
+            with _replacing(path) as file:
+                yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OffkilterError(
+            f"{destination} could not be written ({error.strerror or error}). "
+            "Check that the disk has room and that no other program has the file open."
+        ) from error
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    draft = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                with suppress(PermissionError):  # some network and USB drives have no modes
+                    draft.chmod(stat.S_IMODE(path.stat().st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _resolved(destination: Destination) -> Path:
+    path = Path(destination).expanduser()
+    return path if _is_special(path) else Path(os.path.realpath(path))
+
+
+def _is_special(path: Path) -> bool:
+    is_descriptor = str(path).startswith(("/dev/std", "/dev/fd/"))
+    return is_descriptor or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def _is_same(path: Path, source: Destination) -> bool:
+    try:
+        status = os.fstat(0) if source == "-" else Path(source).expanduser().stat()
+    except OSError:
+        return False
+    return os.path.samestat(path.stat(), status)

@@ -1,0 +1,140 @@
+"""Dates and times as people write them."""
+
+import polars as pl
+
+from offkilter.errors import OffkilterError
+from offkilter.tables.files.options import DATE_ORDERS, option
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
+_CLOCK = (
+    r"(?:(?<before>午前|午後|오전|오후|上午|下午) ?)?"
+    r"(?<hour>\d\d?)[:.時时](?<minute>\d\d)(?:[:.分](?:(?<second>\d\d)(?:[.,](?<part>\d+))?秒?)?)?"
+    r"(?: ?(?<after>[ap])\.?m\.?)?"
+)
+_DATE = (
+    rf"(?<a>\d{{4}}|\d\d?|{_MONTH})(?:[-/.年년] ?| )(?<b>\d\d?|{_MONTH})(?:[-/.,月월] ?| )"
+    r"(?<c>\d{4}|\d\d?)[.日일]?"
+)
+_ZONE = r"(?: ?(?<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?))?"
+_MOMENT = rf"^{_DATE}(?:(?:t|,? +){_CLOCK}{_ZONE})?$"
+_TIME = rf"^{_CLOCK}$"
+# Three numbers with spaces, or as in version 1.2.10, are no date; 12.30 is no time.
+_NEITHER = r"^(\d+ \d+ \d+|\d\.\d+\.\d\d?|\d+\.\d\.\d\d?|\d+\.\d+\.?)$"
+_ISO = {
+    "%Y-%m-%d": r"^\d{4}-\d\d-\d\d$",
+    "%Y-%m-%d %H:%M:%S%.f": r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$",
+    "%Y-%m-%dT%H:%M:%S%.f": r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?$",
+}
+
+
+def looks_like_date(cells: pl.Series) -> pl.Series:
+    text = _folded(cells)
+    return (text.str.contains(_MOMENT) | text.str.contains(_TIME)) & ~text.str.contains(_NEITHER)
+
+
+def readings(cells: pl.Series) -> dict[str | None, pl.Series]:
+    """The best readings of a column by date order, with null for unreadable cells.
+
+    The key is None where the order is not in question: 2024-01-31, 31 Jan 2024, a time of day.
+    """
+    text = _folded(cells)
+    text = text.set(text.str.contains(_NEITHER).fill_null(False), None)
+    parts = text.str.extract_groups(_MOMENT).struct.unnest()
+    found: dict[str | None, pl.Series] = {order: _moments(parts, order) for order in DATE_ORDERS}
+    times = text.str.extract_groups(_TIME).struct.unnest().select(_clock()).to_series()
+    most = max(reading.count() for reading in found.values())
+    if times.count() > most or not most:
+        return {None: times}
+    if found["dmy"].equals(found["mdy"]) and found["dmy"].equals(found["ymd"]):
+        return {None: found["dmy"]}
+    return {order: reading for order, reading in found.items() if reading.count() == most}
+
+
+def choose_order(cells: pl.Series, found: dict[str | None, pl.Series]) -> str | None:
+    """The order where several fit. Refuses if it matters and the cells give no hint."""
+    if len(found) == 1:
+        return next(iter(found))
+    if "dmy" in found and cells.str.contains(r"^\d\d?\. ?\d\d?\. ?\d{4}").any():
+        return "dmy"
+    # In 24/01/30, 24/01/31 the part that varies is the day, not the year.
+    years = {order: reading.dt.year().n_unique() for order, reading in found.items()}
+    first, *others = (order for order in found if years[order] == min(years.values()))
+    if "dmy" in (first, *others) and cells.str.contains(r"^\d\d\.\d\d\.").any():
+        return "dmy"
+    for other in others:
+        differing = cells.filter(found[first] != found[other])
+        if len(differing):
+            raise OffkilterError(
+                f"the date {differing[0]!r} in column {cells.name!r} can be read in two ways. "
+                f"Name the order of day, month and year: pass {option('date_order', first)} "
+                f"or {option('date_order', other)}."
+            )
+    return first
+
+
+def _folded(cells: pl.Series) -> pl.Series:
+    return cells.str.normalize("NFKC").str.to_lowercase()
+
+
+def read_iso(cells: pl.Series) -> pl.Series | None:
+    """The usual spelling, at a small part of the general cost."""
+    start = cells.drop_nulls().head(100)
+    for spelling, pattern in _ISO.items():
+        if start.str.contains(pattern).all():
+            dtype = pl.Datetime("us") if "%H" in spelling else pl.Date
+            read = cells.str.strptime(dtype, spelling, strict=False, cache=False)
+            if read.count() == cells.count():
+                return read
+    return None
+
+
+def _clock() -> pl.Expr:
+    half = pl.coalesce("before", "after")
+    hour = pl.col("hour").cast(pl.Int32, strict=False)
+    afternoon = half.is_in(["p", "午後", "오후", "下午"]).cast(pl.Int32)
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * afternoon)
+    second, part = pl.col("second").fill_null("00"), pl.col("part").fill_null("0")
+    text = pl.format("{}:{}:{}.{}", hour, "minute", second, part)
+    return text.str.to_time("%H:%M:%S%.f", strict=False)
+
+
+def _moments(parts: pl.DataFrame, order: str) -> pl.Series:
+    """Cells read in `order`, save those that show their own by a full year or a month's name."""
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    year_first = (a.str.contains(r"^\d{4}$")) | (
+        pl.lit(order == "ymd") & (c.str.len_bytes() < 4) & ~(a + b).str.contains("[a-z]")
+    )
+    month_first = a.str.contains("[a-z]") | (pl.lit(order == "mdy") & ~b.str.contains("[a-z]"))
+    fits = year_first | (a + b).str.contains("[a-z]") | pl.lit(order != "ymd")
+    year = pl.when(year_first).then(a).when(fits).then(c)
+    month = pl.when(~year_first & month_first).then(a).otherwise(b)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    century = pl.when(year >= "69").then(pl.lit("19")).otherwise(pl.lit("20"))
+    year = (
+        pl.when(year.str.len_bytes() == 2)
+        .then(century + year)
+        .when(year.str.len_bytes() == 4)
+        .then(year)
+    )
+    month = month.str.head(3).replace(_MONTHS, [str(number) for number in range(1, 13)])
+    date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
+    if not parts["hour"].count():
+        return parts.select(date).to_series()
+    clock = pl.when(pl.col("hour").is_null()).then(pl.time(0)).otherwise(_clock())
+    moment = date.dt.combine(clock, time_unit="us")
+    # Loggers write the end of a day as 24:00.
+    is_day_end = (pl.col("hour") == "24") & (pl.col("minute") == "00")
+    moment = (
+        pl.when(is_day_end)
+        .then(date.cast(pl.Datetime("us")) + pl.duration(days=1))
+        .otherwise(moment)
+    )
+    if parts["zone"].count():
+        zone = (
+            pl.col("zone").str.replace(r"^[a-z]+$", "+00").str.replace(":", "").str.pad_end(5, "0")
+        )
+        hhmm = zone.cast(pl.Int32, strict=False)
+        minutes = hhmm.sign() * (hhmm.abs() // 100 * 60 + hhmm.abs() % 100)
+        moment = (moment - pl.duration(minutes=minutes)).dt.replace_time_zone("UTC")
+    return parts.select(moment).to_series()

@@ -1,0 +1,228 @@
+"""Where the column names stand among the first rows of a sheet or a text file."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from offkilter.errors import OffkilterError
+from offkilter.tables.files import limits
+from offkilter.tables.files.cell_types import PADDING, looks_blank, looks_like_value
+from offkilter.tables.files.layout import SkippedRow
+from offkilter.tables.files.options import option
+
+HEAD_ROWS = 200
+_UNIT = re.compile(
+    r"[(\[（].*[)\]）]|.*[%°℃µμ²³Ω$€£¥円].*|\w{1,4}/\w{1,4}|units?|単位|단위|单位|[ymdhs/:. -]{5,}"
+    r"|[kmcnuhd]?(m|g|s|l|v|a|w|n|pa|hz|bar|wh|j|k|c|f|t|h)|min|sec|rpm|pp[mb]|psi|pcs|db|deg ?[cf]?"
+    r"|in|ft|lbs?|nm|eur|usd|jpy|個|秒|分",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]  # "" where a column has none
+    row: int  # from 1; 0 if there is no header
+    rows_before_data: int
+    skipped: tuple[SkippedRow, ...]
+
+
+class _Grid:
+    """The first rows, with each cell marked as filled, a value (number or date), or a word."""
+
+    def __init__(self, rows: Sequence[Sequence[str]]) -> None:
+        width = max(map(len, rows))
+        limits.check_columns(width)
+        self.rows = [
+            [cell.strip(PADDING) for cell in row] + [""] * (width - len(row)) for row in rows
+        ]
+        cells = pl.Series([cell for row in self.rows for cell in row], dtype=pl.String)
+        self.filled, self.values, blank = (
+            marks.to_numpy().reshape(len(rows), width)
+            for marks in (cells != "", looks_like_value(cells), looks_blank(cells))
+        )
+        self.words = ~self.values & ~blank
+        self.counts = self.filled.sum(axis=1)
+        body = self.counts > self.counts.max() / 2
+        self.used = 2 * self.filled[body].sum(axis=0) >= body.sum()
+        values, words = self.values[body].sum(axis=0), self.words[body].sum(axis=0)
+        self.measured = (values > 0) & (values >= words - 3) & (3 * values >= words)
+
+    def is_wide(self, row: int) -> bool:
+        return 2 * self.filled[row, self.used].sum() > self.used.sum()
+
+    def is_labels(self, row: int) -> bool:
+        """Whether the row has words where the table has values."""
+        words, values = self.words[row, self.measured].sum(), self.values[row, self.measured].sum()
+        return words > values if self.measured.any() else not self.values[row].any()
+
+
+def find_header(rows: Sequence[Sequence[str]], header_row: int | None) -> Header:
+    if not any(cell.strip(PADDING) for row in rows for cell in row):
+        raise OffkilterError("it is empty. Check that it was saved or exported in full.")
+    grid = _Grid(rows)
+    if header_row and (header_row > len(rows) or not grid.counts[header_row - 1]):
+        raise OffkilterError(
+            f"{option('header_row', header_row)} points at an empty row. Rows count from 1."
+        )
+    main = 0 if header_row == 0 else header_row - 1 if header_row else _main_row(grid)
+    if header_row == 0 or (header_row is None and _is_data(grid, main)):
+        main = _first_of_data(grid, main)
+        return Header(("",) * len(grid.rows[0]), 0, main, _listed(grid, range(main), "title"))
+
+    above = [main - 1] if main and header_row is None and _is_groups(grid, main - 1) else []
+    below: list[int] = []
+    for row in range(main + 1, len(rows)):
+        if not _continues_header(grid, row, _names(grid, main, [], below)):
+            break
+        below.append(row)
+    names = _names(grid, main, above, below)
+    skipped = _listed(grid, range(main - len(above)), "title")
+    skipped += _listed(grid, above + below, "part of the header")
+    return Header(tuple(names), main + 1, main + 1 + len(below), skipped)
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Tidy names: `column_3` where there is none, and `x_2` for the second `x`."""
+    tidy = [_tidy(name) or f"column_{place}" for place, name in enumerate(names, 1)]
+    taken, copies, result = set(tidy), Counter[str](), []
+    for name in tidy:
+        copies[name] += 1
+        if copies[name] > 1:
+            while f"{name}_{copies[name]}" in taken:
+                copies[name] += 1
+            name = f"{name}_{copies[name]}"
+            taken.add(name)
+        result.append(name)
+    return result
+
+
+def _tidy(name: str) -> str:
+    return re.sub(r"\s*[\r\n]\s*", " ", unicodedata.normalize("NFC", name.strip(PADDING)))
+
+
+def _listed(grid: _Grid, rows: Sequence[int], role: str) -> tuple[SkippedRow, ...]:
+    return tuple(SkippedRow.of(row + 1, role, grid.rows[row]) for row in rows if grid.counts[row])
+
+
+def _main_row(grid: _Grid) -> int:
+    """The first wide row, unless better names follow it with no data in between."""
+    wide = [row for row in range(len(grid.rows)) if grid.is_wide(row)]
+    main = wide[0] if wide else int(np.flatnonzero(grid.counts)[0])
+    for row in wide[1:-1]:
+        if grid.is_labels(row) and _is_preamble(grid, main, row):
+            main = row
+    return main
+
+
+def _is_preamble(grid: _Grid, main: int, row: int) -> bool:
+    """Whether the rows from `main` up to the labels in `row` are export details or group names."""
+    counts = grid.counts[main:row]
+    distinct, before = (len(set(grid.rows[at]) - {""}) for at in (row, main))
+    if distinct < grid.used.sum() / 2 and distinct <= before:
+        return False
+    after_gap = counts[-1] == 0
+    keyed = all(
+        grid.words[at, grid.filled[at].argmax()] for at in range(main, row) if grid.counts[at]
+    )
+    if not grid.measured.any():  # all text: names are told from data by position alone
+        return counts.max() < grid.counts[row] and counts.max() <= 2 and after_gap
+    if row == main + 1 and not grid.values[[main, row]].any():
+        return distinct > before and not _is_units(grid, row)
+    is_narrower = counts.max() < grid.counts[row]
+    has_keys = all(
+        grid.rows[at][0].endswith((":", "：")) or grid.rows[at][0][:1] == "#"
+        for at in range(main, row)
+        if grid.counts[at]
+    )
+    return (
+        keyed
+        and not grid.values[row].any()
+        and (
+            is_narrower or has_keys or (after_gap and counts.max() <= 2 < len(grid.rows) - row + 1)
+        )
+    )
+
+
+def _is_data(grid: _Grid, row: int) -> bool:
+    """Whether the first row holds values, as opposed to numbers for names (years, wavelengths)."""
+    values = grid.values[row]
+    if not values.any() or grid.words[row, grid.measured].any():
+        return False
+
+    def rises(at: int) -> bool:
+        cells = pl.Series(grid.rows[at]).filter(values).cast(pl.Float64, strict=False)
+        return not cells.null_count() and bool((cells.diff().drop_nulls() > 0).all())
+
+    cells = [cell for cell, is_value in zip(grid.rows[row], values, strict=True) if is_value]
+    if len(cells) > 1 and cells == [str(number) for number in range(len(cells))]:
+        return False
+    later = range(row + 1, min(row + 6, len(grid.rows)))
+    is_whole = all(cell.isdigit() for cell in cells)
+    is_series = len(cells) >= (3 if is_whole else 8) and rises(row)
+    return not (is_series and later and not any(map(rises, later)))
+
+
+def _first_of_data(grid: _Grid, row: int) -> int:
+    """In a file with no header, sparse rows of values above the first wide one are data too."""
+    while row and grid.values[row - 1].any() and not grid.words[row - 1, grid.measured].any():
+        row -= 1
+    return row
+
+
+def _is_groups(grid: _Grid, row: int) -> bool:
+    is_title = grid.counts[row] == 1 and grid.filled[row, grid.used.argmax()]
+    return bool(grid.counts[row]) and not is_title and not grid.values[row].any()
+
+
+def _is_units(grid: _Grid, row: int) -> bool:
+    words = [cell for cell, is_word in zip(grid.rows[row], grid.words[row], strict=True) if is_word]
+    return 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) > len(words)
+
+
+def _continues_header(grid: _Grid, row: int, names: list[str]) -> bool:
+    """Units or sub-names. A row in doubt is data, where its words are reported as stray cells."""
+    labels = grid.words[row] & grid.measured
+    if grid.values[row].any() or not labels.any():
+        return False
+    if _is_units(grid, row):
+        return True
+    cells = [grid.rows[row][column] for column in np.flatnonzero(labels)]
+    if len(set(cells)) == grid.measured.sum() > 2:
+        return True
+    copies = Counter(names)
+    return all(copies[names[column]] > 1 or not names[column] for column in np.flatnonzero(labels))
+
+
+def _names(grid: _Grid, main: int, above: list[int], below: list[int]) -> list[str]:
+    """The main row's names. Other header rows are joined in only to tell equal names apart."""
+    names = list(grid.rows[main])
+    for row in below:
+        copies = Counter(grid.rows[main])
+        merged = _spread(grid.rows[main])
+        for column, cell in enumerate(grid.rows[row]):
+            is_merged = (
+                not grid.rows[main][column]
+                or grid.rows[main][column + 1 : column + 2] == [""]
+                and grid.filled[row, column + 1]
+            )
+            if cell and (is_merged or copies[grid.rows[main][column]] > 1):
+                names[column] = f"{names[column] or merged[column]} {cell}".strip()
+    for row in above:
+        copies, groups = Counter(names), _spread(grid.rows[row])
+        for column, name in enumerate(names):
+            if not name:
+                names[column] = grid.rows[row][column]
+            elif copies[name] > 1 and len(set(groups) - {""}) > 1:
+                names[column] = f"{groups[column]} {name}".strip()
+    return names
+
+
+def _spread(cells: list[str]) -> list[str]:
+    """A merged cell's text in each of the columns that it spans."""
+    return pl.Series(cells).replace("", None).forward_fill().fill_null("").to_list()

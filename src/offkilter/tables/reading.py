@@ -1,0 +1,105 @@
+"""Read CSV, TSV, Excel, Parquet and JSON Lines files as people save them."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from offkilter.errors import OffkilterError
+from offkilter.tables.files.delimited import read_delimited
+from offkilter.tables.files.layout import Cells, Facts, Layout, name_key
+from offkilter.tables.files.options import ReadOptions, option
+from offkilter.tables.files.records import PARQUET_MAGIC, read_json_lines, read_parquet
+from offkilter.tables.files.sources import Opened, Source, expand, name_of, opened
+from offkilter.tables.files.tidying import Table, merge_facts, tidy
+from offkilter.tables.files.workbook import XLS_MAGIC, ZIP_MAGIC, read_workbook
+
+__all__ = [
+    "Layout",
+    "ReadOptions",
+    "Source",
+    "Table",
+    "expand",
+    "name_key",
+    "open_batches",
+    "open_table",
+    "read_table",
+]
+
+
+def read_table(source: Source, **options: Any) -> pl.DataFrame:
+    """Read a table from a path, from "-" (standard input) or from a binary file object.
+
+    The format, encoding, separator, decimal mark and header row are found from the content.
+    The keywords of `ReadOptions` override each guess: `sheet`, `encoding`, `separator`,
+    `decimal`, `date_order`, `header_row`, `footer_rows`, `missing`, `columns` and `ignore`.
+    """
+    return open_table(source, ReadOptions(**options)).frame
+
+
+def open_table(
+    source: Source, options: ReadOptions | None = None, like: Facts | None = None
+) -> Table:
+    """Read a whole table, keeping its cells as written and the record of how it was read.
+
+    `like` is `layout.facts()` of an earlier file. It settles what this file leaves in doubt.
+    """
+    tables = list(_tables(source, options or ReadOptions(), like or {}, whole=True))
+    if not tables:
+        raise _no_rows(source)
+    return tables[0]
+
+
+def open_batches(
+    source: Source,
+    options: ReadOptions | None = None,
+    rows_per_batch: int = 100_000,
+    like: Facts | None = None,
+) -> Iterator[Table]:
+    """Read a file, a folder or a glob pattern in bounded memory, `rows_per_batch` rows at most.
+
+    Each batch is read like those before it. A pipe gives its rows as they arrive.
+    """
+    if rows_per_batch < 1:
+        raise OffkilterError(f"rows_per_batch is {rows_per_batch}; give 1 or more.")
+    facts, is_empty = like or {}, True
+    for file in expand(source):
+        for table in _tables(file, options or ReadOptions(), facts, whole=False):
+            facts, is_empty = merge_facts(facts, table.layout), False
+            for start in range(0, table.frame.height, rows_per_batch):
+                yield table.slice(start, rows_per_batch)
+    if is_empty:
+        raise _no_rows(source)
+
+
+def _tables(source: Source, options: ReadOptions, like: Facts, whole: bool) -> Iterator[Table]:
+    with opened(source, whole=whole) as file:
+        yield from tidy(_cells(file, options, like, whole), name_of(source), options, like)
+
+
+def _cells(file: Opened, options: ReadOptions, like: Facts, whole: bool) -> Iterator[Cells]:
+    """Content decides the format, since names lie and pipes have none."""
+    start = file.stream.peek(64)[:64]
+    if start.startswith((ZIP_MAGIC, XLS_MAGIC)):
+        return iter([read_workbook(file.stream.read(), options)])
+    if start.startswith(PARQUET_MAGIC) and not start[4:5].decode("latin-1").isprintable():
+        return read_parquet(file, whole)
+    text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if re.match(rb'\{\s*"', text):
+        return read_json_lines(file, options, whole)
+    if re.match(
+        rb"(?i)\[\s*\{|<(\?xml|!doctype|html|table)|%PDF|BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd|\x93NUMPY",
+        text,
+    ):
+        raise OffkilterError(
+            "its format is not one that is read. Save it as CSV, xlsx, Parquet or JSON Lines."
+        )
+    return read_delimited(file, options, like, whole)
+
+
+def _no_rows(source: Source) -> OffkilterError:
+    return OffkilterError(
+        f"{name_of(source)}: it has no rows of data. If its one row is data and not column "
+        f"names, pass {option('header_row', 0)}."
+    )
