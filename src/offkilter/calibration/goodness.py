@@ -1,0 +1,22 @@
+"""Whether held-out scores contradict a law, where it matters: in the upper tail."""
+
+import numpy as np
+from scipy import special
+
+from offkilter.arrays import Floats
+from offkilter.calibration.laws import Law
+
+_TOO_MANY, _TOO_FEW = 0.04, 0.005
+
+
+def contradicts(held_out: Floats, law: Law) -> bool:
+    """Count the scores beyond several of the law's limits, and test each count as a binomial.
+
+    Doubting a true law costs little, so too many exceedances are readily believed.
+    """
+    n = len(held_out)
+    rates = np.array([0.25, 0.1, 0.03, 0.01, 0.003, 1e-3, 0.03 / n])
+    limits = law.score_at(-np.log(rates))
+    counts = n - np.searchsorted(np.sort(held_out), limits, side="right")
+    at_least, at_most = special.bdtrc(counts - 1, n, rates), special.bdtr(counts, n, rates)
+    return bool((at_least[1:] < _TOO_MANY).any() or (at_most < _TOO_FEW).any())

@@ -1,0 +1,69 @@
+"""Laws of a score on new normal rows.
+
+A law speaks in surprise, -ln p, which adds up and never underflows.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from offkilter.arrays import Floats
+from offkilter.stored import Stored
+
+LARGEST_SCORE = 1e300
+
+
+class Law(Stored):
+    def surprise(self, scores: Floats) -> Floats:
+        """Rises with the score."""
+        raise NotImplementedError
+
+    def score_at(self, surprise: Floats) -> Floats:
+        """The inverse of `surprise`."""
+        raise NotImplementedError
+
+    def p_values(self, scores: Floats) -> Floats:
+        return np.exp(-self.surprise(scores))
+
+    def limit(self, alpha: float) -> float:
+        return float(self.score_at(np.array([-np.log(alpha)]))[0])
+
+
+class FLaw(Law):
+    """score / factor follows F(dof, error_dof); without error_dof, chi-square(dof)."""
+
+    dof: float
+    error_dof: float | None = None
+    factor: float = 1.0
+
+    @classmethod
+    def of_new_row(cls, n: float, rank: float) -> "FLaw":
+        """Of a new row's squared Mahalanobis distance from n normal rows (divisor n)."""
+        return cls(float(rank), float(n - rank), float((n + 1) * rank / (n - rank)))
+
+    def surprise(self, scores: Floats) -> Floats:
+        edge = self._edge[1]
+        within = np.clip(scores, 0, edge) / self.factor
+        if self.error_dof is None:
+            p = special.chdtrc(self.dof, within)
+        else:
+            p = special.fdtrc(self.dof, self.error_dof, within)
+        return np.log(np.maximum(scores, edge) / edge) - np.log(p)
+
+    def score_at(self, surprise: Floats) -> Floats:
+        edge = self._edge[0]
+        beyond = np.exp(np.clip(surprise - edge, 0, 400))
+        return self._quantile(np.exp(-np.minimum(surprise, edge))) * beyond
+
+    def _quantile(self, p: Floats) -> Floats:
+        if self.error_dof is None:
+            return self.factor * special.chdtri(self.dof, p)
+        share = special.betaincinv(self.error_dof / 2, self.dof / 2, p)
+        return self.factor * self.error_dof * (1 - share) / (self.dof * share)
+
+    @cached_property
+    def _edge(self) -> tuple[float, float]:
+        """Where p or the score would leave the range of floats, and the tail goes on as 1/score."""
+        surprise = min(500.0, 100 * (self.error_dof or 5))
+        return surprise, float(self._quantile(np.exp(-surprise)))

@@ -1,0 +1,360 @@
+"""The contract that every detector inherits."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import numpy as np
+from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.exceptions import NotFittedError
+
+from offkilter.arrays import Floats
+from offkilter.calibration.empirical import EmpiricalLaw, own_p_values
+from offkilter.calibration.laws import Law
+from offkilter.detectors import intake
+from offkilter.detectors.held_out import at_least_in_sample, cross_fit
+from offkilter.detectors.intake import FittedTable
+from offkilter.detectors.judge import Judge, finite, raised
+from offkilter.detectors.parameters import (
+    is_number,
+    require,
+    require_share,
+    seed_from,
+)
+from offkilter.detectors.scorer import Scorer
+from offkilter.errors import OffkilterError
+from offkilter.explain.blame import blame_table, expected_table
+from offkilter.explain.findings import Findings, examine
+from offkilter.kernels import threads
+from offkilter.normal.one_hot import OneHot
+from offkilter.normal.support import Support
+from offkilter.normal.training import TrainingRows
+from offkilter.tables.frames import Cells, FrameStyle, as_cells
+from offkilter.tables.rows import Rows
+from offkilter.tables.schema import Schema, Selection, infer_schema
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class _DeclaredParameters(OutlierMixin, BaseEstimator):
+    """Annotated class attributes become the keyword parameters that scikit-learn expects."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+
+class Detector(_DeclaredParameters):
+    """Learns what normal rows look like, then says which rows are abnormal and why.
+
+    Parameters
+    ----------
+    alpha : the share of new normal rows that get flagged.
+    contamination : if set, flag this share of the training rows instead.
+    limit : a number sets the limit on `anomaly_score` by hand; some methods add named rules.
+    numeric, categorical, ignore : columns, by name or position, whose kind is not to be inferred.
+    random_state : the seed; the same seed gives the same scores.
+    n_jobs : threads to use; every usable core by default.
+
+    Attributes
+    ----------
+    threshold_, alpha_ : the limit on `anomaly_score`, and the false-alarm rate that it implies.
+    limit_, limit_note_ : the rule that set the limit, and the same in a sentence.
+    columns_ : each column's kind. `column_notes_` says why any was set aside.
+    training_scores_, training_p_values_ : for the fitted rows.
+    """
+
+    alpha: float = 0.01
+    contamination: float | None = None
+    limit: float | str | None = "auto"
+    numeric: Selection = None
+    categorical: Selection = None
+    ignore: Selection = None
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    _limit_names: ClassVar[tuple[str, ...]] = ("auto", "empirical")
+
+    # What a method supplies. Only `_fit_scorer` is required.
+
+    def _fit_scorer(self, rows: TrainingRows) -> Scorer:
+        raise NotImplementedError
+
+    def _check_own_parameters(self) -> None:
+        pass
+
+    def _held_out_scores(self, scorer: Any, rows: TrainingRows) -> Floats:
+        """A score for each row of `rows.held_out`, from a model that did not see its fold."""
+        return cross_fit(self._fit_scorer, scorer, rows)
+
+    def _fit_law(self, scorer: Any, held_out: Floats) -> tuple[Law, str, str]:
+        """The law of a new normal row's score, with the name and the account of its rule."""
+        n = len(held_out)
+        reach = "" if self.alpha * (n + 1) >= 1 else ", extended by a cautious model of their tail"
+        note = f"The limit comes from the scores of {n:,} held-out rows{reach}."
+        return EmpiricalLaw.of(held_out), "empirical", note
+
+    def _named_threshold(self, name: str) -> float | None:
+        """The limit, on the published statistic, of a named rule that does not follow alpha."""
+        return None
+
+    def _own_p_values(self, statistics: Floats) -> Floats:
+        """P-values of the fitted rows, whose own scores are too low to be read as new rows'."""
+        p = self.judge_.p_values(statistics, self.n_jobs)
+        at, held_out = self._held_out
+        p[at] = own_p_values(held_out)
+        return p
+
+    def _infer_schema(self, cells: Cells) -> Schema:
+        return infer_schema(cells, self.numeric, self.categorical, self.ignore)
+
+    def _encode(self, cells: Cells) -> Rows:
+        return self.judge_.schema.encode(cells, type(self).__name__)
+
+    # Fitting
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from a table of normal rows. `y` is ignored."""
+        return self._fit_table(X)
+
+    def _fit_table(self, X: Any, schema: Schema | None = None) -> Self:
+        """`schema` keeps an earlier fit's columns, for training that continues."""
+        self._check_parameters()
+        cells = as_cells(X)
+        intake.require_rows(cells)
+        schema = schema or self._infer_schema(cells)
+        intake.require_variation(schema)
+        one_hot = OneHot(schema.n_numbers, schema.n_levels)
+        with threads.using(self.n_jobs):
+            table = FittedTable.of(cells, schema.encode(cells), schema, FrameStyle.of(X))
+        usable = table.rows if table.usable is None else table.rows.only(table.usable)
+        return self._fit_rows(schema, TrainingRows(usable, one_hot, self._seed()), table)
+
+    def _fit_rows(self, schema: Schema, rows: TrainingRows, table: FittedTable | None) -> Self:
+        """`table` is None for rows that were streamed, which cannot be checked afterwards."""
+        with threads.using(self.n_jobs), np.errstate(all="ignore"):
+            scorer = self._fit_scorer(rows)
+            held_out = finite(self._held_out_scores(scorer, rows))
+            support, surprises = Support.fit(rows, schema, scorer.scores_levels)
+            plain_law, rule, note = self._fit_law(
+                scorer, at_least_in_sample(held_out, scorer, rows)
+            )
+            law = plain_law
+            if surprises.any():
+                held_out = raised(held_out, surprises, plain_law)
+                law, rule, note = self._fit_law(scorer, at_least_in_sample(held_out, scorer, rows))
+        self._forget_fit()
+        self.judge_ = Judge(schema, rows.n_rows, scorer, support, rows.gaussian, plain_law, law)
+        self.limit_, self.limit_note_ = rule, note
+        self._table = table
+        if table is not None:
+            at = rows.sample_index if table.usable is None else table.usable[rows.sample_index]
+            self._held_out = at, held_out
+        self._set_limit(rows)
+        return self
+
+    def _set_limit(self, rows: TrainingRows) -> None:
+        judge, by_hand = self.judge_, is_number(self.limit)
+        threshold = self.limit if by_hand else self._named_threshold(str(self.limit))
+        if self.contamination is not None:
+            own = self._table.rows if self._table else rows.held
+            threshold = _cut(judge.statistics(own, self.n_jobs), self.contamination)
+            self.limit_ = "contamination"
+            self.limit_note_ = f"The limit flags {self.contamination:.3%} of the training rows."
+        elif threshold is not None:
+            self.limit_ = "manual" if by_hand else str(self.limit)
+            how = "was set by hand" if by_hand else f"follows the rule {self.limit!r}"
+            self.limit_note_ = f"The limit {how}."
+        if threshold is None:
+            alpha = float(self.alpha)
+            threshold = judge.scorer.to_statistic(np.array([judge.law.limit(alpha)]))[0]
+        else:
+            alpha = max(float(judge.p_values(np.array([float(threshold)]))[0]), 1e-300)
+        self.judge_ = replace(judge, threshold=float(threshold), alpha=alpha)
+
+    def _check_parameters(self) -> None:
+        require_share("alpha", self.alpha)
+        named = self.limit is None or self.limit in self._limit_names
+        rules = ", ".join(map(repr, self._limit_names))
+        require("limit", self.limit, named or is_number(self.limit), f"a number or one of {rules}")
+        whole = isinstance(self.n_jobs, int | np.integer) and self.n_jobs != 0
+        require("n_jobs", self.n_jobs, self.n_jobs is None or whole, "a number of threads or None")
+        if self.contamination is not None:
+            require_share("contamination", self.contamination)
+            if self.limit not in (None, "auto"):
+                raise OffkilterError("limit and contamination both set the limit. Give only one.")
+        self._check_own_parameters()
+
+    def _seed(self) -> int:
+        return seed_from(self.random_state)
+
+    def _forget_fit(self) -> None:
+        for name in ("_training", "_held_out", "_stream", "file_facts_"):
+            vars(self).pop(name, None)
+
+    # Scoring
+
+    def anomaly_score(self, X: Any) -> Floats:
+        """The method's own statistic. Larger is more abnormal."""
+        return self._fitted().statistics(self._encode(as_cells(X)), self.n_jobs)
+
+    def p_value(self, X: Any) -> Floats:
+        """The share of new normal rows that score at least as high."""
+        return self._fitted().p_values(self.anomaly_score(X), self.n_jobs)
+
+    def score_samples(self, X: Any) -> Floats:
+        """Minus `anomaly_score`: lower is more abnormal."""
+        return -self.anomaly_score(X)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Negative where a row is flagged."""
+        return self.threshold_ - self.anomaly_score(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """-1 where a row is flagged, else 1."""
+        return np.where(self.anomaly_score(X) > self.threshold_, -1, 1)
+
+    def check(self, X: Any = None, *, fdr: float | None = None) -> Any:
+        """A table of `score`, `p_value`, `flagged` and `reason`, in the frame type of `X`.
+
+        Without `X`, it checks the fitted rows. With `fdr`, rows are flagged so that about that
+        share of the flagged rows, at most, are false alarms.
+        """
+        findings = self.findings(X, fdr=fdr)
+        style = self._fitted_table().style if X is None else FrameStyle.of(X)
+        return style.frame(findings.columns())
+
+    def findings(self, X: Any = None, *, fdr: float | None = None) -> Findings:
+        """What `check` finds, with each reason's parts and the columns that drive the flags."""
+        judge = self._fitted()
+        if fdr is not None:
+            require_share("fdr", fdr)
+        if X is None:
+            table = self._fitted_table()
+            scores, p = self.training_scores_, self.training_p_values_
+            by_score = self.limit_ not in ("empirical", "f", "chi2")
+            flagged = scores > judge.threshold if by_score else p < judge.alpha
+            rows, written = table.unchanged_rows(judge.schema), table.stray_cells.get
+        else:
+            cells = as_cells(X)
+            rows, at = self._encode(cells), judge.schema.locate(cells)
+            scores = judge.statistics(rows, self.n_jobs)
+            p, flagged = judge.p_values(scores, self.n_jobs), scores > judge.threshold
+
+            def written(cell: tuple[int, int]) -> Any:  # type: ignore[misc]
+                return cells.cell(cell[0], at[cell[1]])
+
+        return examine(judge, rows, written, scores, p, flagged, fdr, self.n_jobs)
+
+    def explain(self, X: Any) -> Any:
+        """A table of rows x the training table's columns. Larger means more to blame."""
+        blame = blame_table(self._fitted(), self._encode(as_cells(X)), self.n_jobs)
+        return FrameStyle.of(X).frame(blame)
+
+    def expected(self, X: Any) -> Any:
+        """A table of what each watched cell should be, given the rest of its row."""
+        expected = expected_table(self._fitted(), self._encode(as_cells(X)), self.n_jobs)
+        return FrameStyle.of(X).frame(expected)
+
+    def save(self, path: Any) -> None:
+        """Write the model as arrays and JSON, for `offkilter.load`."""
+        from offkilter.storage.model_file import save
+
+        save(self, path)
+
+    # Fitted state
+
+    @property
+    def threshold_(self) -> float:
+        return self._fitted().threshold
+
+    @property
+    def alpha_(self) -> float:
+        return self._fitted().alpha
+
+    @property
+    def n_rows_(self) -> int:
+        return self._fitted().n_rows
+
+    @property
+    def offset_(self) -> float:
+        return -self.threshold_
+
+    @property
+    def columns_(self) -> dict[str, str]:
+        return {column.name: column.kind for column in self._fitted().schema.columns}
+
+    @property
+    def column_notes_(self) -> dict[str, str]:
+        return {column.name: column.note for column in self._fitted().schema.columns if column.note}
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted().schema.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self._fitted().schema.named:
+            raise AttributeError("A model fitted on a plain array has no feature_names_in_.")
+        return np.array(list(self.columns_), dtype=object)
+
+    @property
+    def training_scores_(self) -> Floats:
+        return self._training_results()[0]
+
+    @property
+    def training_p_values_(self) -> Floats:
+        return self._training_results()[1]
+
+    def _training_results(self) -> tuple[Floats, Floats]:
+        """Worked out on first use, since scoring every fitted row can cost more than the fit."""
+        if "_training" not in vars(self):
+            judge, table = self._fitted(), self._fitted_table()
+            with threads.using(self.n_jobs):
+                rows = table.unchanged_rows(judge.schema)
+            scores = judge.statistics(rows, self.n_jobs)
+            p = self._own_p_values(scores)
+            strays = [row for row, _ in table.stray_cells]
+            p[strays] = judge.p_values(scores[strays])
+            self._training = scores, p
+        return self._training
+
+    @property
+    def _scorer(self) -> Any:
+        return self._fitted().scorer
+
+    def _fitted(self) -> Judge:
+        try:
+            return self.judge_
+        except AttributeError:
+            name = type(self).__name__
+            raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
+
+    def _fitted_table(self) -> FittedTable:
+        self._fitted()
+        if self._table is None:
+            raise _NoTrainingRows(
+                "This model was loaded or fitted in batches, so it does not hold its training "
+                "rows. Pass the table to check."
+            )
+        return self._table
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "judge_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+class _NoTrainingRows(OffkilterError, AttributeError):
+    """Also an AttributeError, so that `hasattr(model, "training_scores_")` answers."""
+
+
+def _cut(scores: Floats, share: float) -> float:
+    """A limit with that share of the scores above it. Rows tied at the cut go unflagged."""
+    ordered = np.sort(scores)
+    n_kept = max(1, len(scores) - int(len(scores) * share + 0.5))
+    highest_kept = ordered[n_kept - 1]
+    # A little room, so that rounding in another batch does not flag the row at the cut.
+    gap = ordered[n_kept] - highest_kept if n_kept < len(scores) else 0.0
+    return float(highest_kept + min(gap / 2, 1e-12 * abs(highest_kept)))

@@ -1,0 +1,54 @@
+"""Scores of training rows from models that did not see them. Limits are set on these."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from offkilter.arrays import Floats
+from offkilter.detectors.judge import finite
+from offkilter.detectors.scorer import Scorer
+from offkilter.errors import OffkilterError
+from offkilter.kernels import threads
+from offkilter.normal.training import TrainingRows
+
+# Smaller refits are mostly Python, which threads only slow down.
+_CELLS_WORTH_THREADS = 20_000
+
+
+def cross_fit(fit: Callable[[TrainingRows], Scorer], scorer: Scorer, rows: TrainingRows) -> Floats:
+    """Refit, preprocessing included, without each fold of the sample, and score that fold."""
+    held_out, scores = rows.held_out, np.empty(rows.sample.n_rows)
+
+    @np.errstate(all="ignore")
+    def refit(fold: int) -> None:
+        inside = rows.folds == fold
+        try:
+            fold_scorer = fit(rows.part(~inside))
+        except OffkilterError:  # the table is at the method's minimum, and a fold is below it
+            fold_scorer = scorer
+        scores[inside] = fold_scorer.score(held_out.take(inside))
+
+    folds = range(rows.folds.max() + 1)
+    if held_out.n_rows * held_out.n_columns >= _CELLS_WORTH_THREADS:
+        threads.spread(refit, folds, "Setting the limit")
+    else:
+        for fold in folds:
+            refit(fold)
+    return scores
+
+
+def at_least_in_sample(held_out: Floats, scorer: Scorer, rows: TrainingRows) -> Floats:
+    """The held-out scores, raised rank by rank to the final model's own where rows repeat a lot.
+
+    With few distinct rows, the final model may by chance score a common row just above every
+    refit, and all its copies would be flagged.
+    """
+    ordered = np.sort(held_out)
+    top = ordered[-max(len(ordered) // 5, 10) :]
+    if np.mean(top[1:] - top[:-1] <= 1e-9 * abs(top[1:])) < 0.3:
+        return held_out
+    parts = threads.slices(len(ordered), scorer.chunk_rows)
+    own = np.concatenate(threads.spread(lambda part: scorer.score(rows.sample.take(part)), parts))
+    result = np.empty(len(ordered))
+    result[np.argsort(held_out)] = np.maximum(ordered, np.sort(finite(own)))
+    return result

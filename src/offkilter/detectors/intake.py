@@ -1,0 +1,106 @@
+"""Taking in a training table: refusing what cannot be learnt from, and keeping hold of the rest."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from offkilter.arrays import Ints
+from offkilter.detectors.judge import empty_rows
+from offkilter.errors import OffkilterError, OffkilterWarning
+from offkilter.kernels import threads
+from offkilter.tables.frames import Cells, FrameStyle
+from offkilter.tables.rows import Rows
+from offkilter.tables.schema import Schema
+
+# A larger table stays in the caller's memory, and its own scores wait until they are asked for.
+_COPIED_CELLS = 1 << 20
+_SURVEY_CELLS = 1 << 19
+
+
+def require_rows(cells: Cells) -> None:
+    if cells.n_columns == 0:
+        raise OffkilterError(
+            f"The table has no columns: 0 feature(s) (shape=({cells.n_rows}, 0)) while a minimum "
+            "of 1 is required. Check that it was read properly."
+        )
+    if cells.n_rows < 2:
+        found = "only one row (1 sample)" if cells.n_rows else "no rows"
+        raise OffkilterError(
+            f"The table has {found}. Fit on at least 2 normal rows, and 20 or more if you can."
+        )
+
+
+def require_variation(schema: Schema) -> None:
+    if not schema.varying.any():
+        why = "; ".join(f"{column.name!r}: {column.note}" for column in schema.columns[:6])
+        raise OffkilterError(
+            f"The table has no usable column ({why}). Add a column that varies, or name one with "
+            "numeric= or categorical= (--numeric, --categorical) if it was set aside wrongly."
+        )
+
+
+@dataclass(frozen=True)
+class FittedTable:
+    """The training table, kept so that its own rows can be checked later."""
+
+    rows: Rows
+    style: FrameStyle
+    usable: Ints | None  # the rows that have values, if not all
+    stray_cells: dict[tuple[int, int], object]  # by row and watched column
+    fingerprint: float | None  # None if `rows` is our own copy
+
+    @classmethod
+    def of(cls, cells: Cells, rows: Rows, schema: Schema, style: FrameStyle) -> "FittedTable":
+        empty, stray_at, fingerprint = _survey(rows, schema)
+        at = schema.locate(cells)
+        strays = {(row, j): cells.cell(row, at[j]) for row, j in stray_at.tolist()}
+        warn_of_strays(strays, schema)
+        usable = np.flatnonzero(~empty) if empty.any() else None
+        if usable is not None and len(usable) < 2:
+            raise OffkilterError("Fewer than 2 rows of the table have values. Fit on more rows.")
+        if len(rows) * rows.n_columns > _COPIED_CELLS:
+            return cls(rows, style, usable, strays, fingerprint)
+        return cls(rows.copy(), style, usable, strays, None)
+
+    def unchanged_rows(self, schema: Schema) -> Rows:
+        if self.fingerprint is not None and _survey(self.rows, schema)[2] != self.fingerprint:
+            raise OffkilterError(
+                "The training table was changed in place after fit, so its rows can no longer "
+                "be checked. Fit again, or fit on a copy."
+            )
+        return self.rows
+
+
+def warn_of_strays(strays: dict[tuple[int, int], object], schema: Schema) -> None:
+    first: dict[int, tuple[int, object]] = {}
+    counts = np.bincount([column for _, column in strays])
+    for (row, column), value in strays.items():
+        first.setdefault(column, (row, value))
+    for column, (row, value) in list(first.items())[:10]:
+        more = f", and so do {counts[column] - 1:,} more" if counts[column] > 1 else ""
+        warnings.warn(
+            f"Column {schema.watched[column].name!r} holds numbers, but data row {row + 1:,} has "
+            f"{str(value)[:40]!r}{more}. Such cells were left out of the fit. Correct them, or "
+            "pass categorical= (--categorical) if the column holds categories.",
+            OffkilterWarning,
+            stacklevel=5,
+        )
+
+
+def _survey(rows: Rows, schema: Schema) -> tuple[np.ndarray, Ints, float]:
+    """Which rows are empty, where numbers are unreadable, and a sum that any edit would change."""
+
+    def survey(part: slice) -> tuple[np.ndarray, Ints, float]:
+        block, unreadable = rows.screened(part)
+        numbers, strays = block.numbers, np.empty((0, 2), np.intp)
+        if unreadable is not None:
+            numbers = np.where(np.isnan(numbers), 0, numbers)
+            if unreadable.any():
+                strays = np.argwhere(unreadable) + np.array([part.start, 0])
+        flat = numbers.reshape(-1)
+        return empty_rows(block, schema), strays, float(flat[1:] @ flat[:-1])
+
+    size = max(1, _SURVEY_CELLS // rows.n_columns)
+    empty, strays, sums = zip(*threads.spread(survey, threads.slices(len(rows), size)), strict=True)
+    return np.concatenate(empty), np.concatenate(strays), sum(sums)

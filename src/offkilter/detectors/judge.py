@@ -1,0 +1,138 @@
+"""From rows to final scores and p-values: the part of a fitted detector that all methods share."""
+
+from functools import cached_property
+
+import numpy as np
+
+from offkilter.arrays import Floats, Mask
+from offkilter.calibration.laws import LARGEST_SCORE, Law
+from offkilter.detectors.scorer import Scorer
+from offkilter.kernels import threads
+from offkilter.normal.gaussian import Gaussian
+from offkilter.normal.one_hot import OneHot
+from offkilter.normal.support import Support
+from offkilter.stored import Stored
+from offkilter.tables.rows import Block, Rows, all_finite
+from offkilter.tables.schema import Schema
+
+# Of a row that cannot be scored: it has no values, or text or infinity for a number.
+UNUSABLE_SURPRISE = float(-np.log(1e-9))
+_CHUNK_CELLS = 1 << 19
+
+
+class Judge(Stored):
+    """A row that leaves the training support adds that event's surprise to the surprise of its
+    score, and gets the score that has the sum. `law` is the law of these final scores."""
+
+    schema: Schema
+    n_rows: int
+    scorer: Scorer
+    support: Support | None
+    gaussian: Gaussian  # says what a cell should have been
+    plain_law: Law  # of the scorer's own scores
+    law: Law
+    threshold: float = np.inf  # on the published statistic
+    alpha: float = 0.0
+
+    @cached_property
+    def one_hot(self) -> OneHot:
+        return OneHot(self.schema.n_numbers, self.schema.n_levels)
+
+    def statistics(self, rows: Rows, n_jobs: int | None) -> Floats:
+        """The published score of every row."""
+        n = len(rows)
+        if n <= 1:
+            return self._statistics(*rows.screened()) if n else np.empty(0)
+        parts, out = self.chunks(n), np.empty(n)
+
+        def score(part: slice) -> None:
+            out[part] = self._statistics(*rows.screened(part))
+
+        with threads.using(n_jobs):
+            threads.spread(score, parts, "Scoring")
+        return out
+
+    def chunks(self, n_rows: int, most: int | None = None) -> list[slice]:
+        """Equal parts, an even number of them, however many threads there are."""
+        most = min(
+            most or self.scorer.chunk_rows, max(256, _CHUNK_CELLS // len(self.gaussian.mean))
+        )
+        n_parts = 1 if n_rows <= most else 2 * -(-n_rows // (2 * most))
+        return threads.slices(n_rows, max(1, -(-n_rows // n_parts)))
+
+    def p_values(self, statistics: Floats, n_jobs: int | None = 1) -> Floats:
+        def p_values(part: slice) -> Floats:
+            with np.errstate(all="ignore"):
+                return self.law.p_values(finite(self.scorer.from_statistic(statistics[part])))
+
+        if len(statistics) <= 32768:
+            p = p_values(slice(None))
+        else:
+            with threads.using(n_jobs):
+                p = np.concatenate(threads.spread(p_values, threads.slices(len(statistics), 32768)))
+        # Rounding must not put a p-value on the other side of alpha from its flag.
+        below = np.minimum(p, np.nextafter(self.alpha, 0))
+        return np.where(statistics > self.threshold, below, np.maximum(p, self.alpha))
+
+    def plain_scores(self, block: Block) -> Floats:
+        return finite(self.scorer.score(block))
+
+    def unusable(self, block: Block, unreadable: Mask | None) -> Mask | None:
+        """The rows that cannot be scored, or None if there are surely none."""
+        if unreadable is None and self._has_measurement:
+            return None
+        empty = empty_rows(block, self.schema)
+        return empty if unreadable is None else empty | unreadable.any(axis=1)
+
+    @cached_property
+    def _has_measurement(self) -> bool:
+        return bool(self.schema.varying[: self.schema.n_numbers].any())
+
+    @np.errstate(all="ignore")
+    def _statistics(self, block: Block, unreadable: Mask | None) -> Floats:
+        scores = self.plain_scores(block)
+        if self.support is not None:
+            scores = raised(scores, self.support.surprise(block), self.plain_law)
+        statistics = self.scorer.to_statistic(scores)
+        unusable = self.unusable(block, unreadable)
+        if unusable is not None and unusable.any():
+            statistics = np.where(unusable, np.maximum(statistics, self._floor), statistics)
+        return statistics
+
+    @cached_property
+    def _floor(self) -> float:
+        """The least statistic of an unusable row. It is flagged whatever the limit."""
+        surprise = max(UNUSABLE_SURPRISE, 1 - np.log(self.alpha or 1))
+        floor = self.scorer.to_statistic(self.law.score_at(np.array([surprise])))[0]
+        limit = self.threshold if np.isfinite(self.threshold) else -np.inf
+        return float(max(floor, np.nextafter(limit, np.inf)))
+
+
+def raised(scores: Floats, surprises: Floats, law: Law) -> Floats:
+    """The scores that are more surprising than `scores` by `surprises`."""
+    at = np.flatnonzero(surprises)
+    if not len(at):
+        return scores
+    scores = scores.copy()
+    higher = law.score_at(law.surprise(scores[at]) + surprises[at])
+    scores[at] = finite(np.maximum(scores[at], higher))
+    return scores
+
+
+def finite(scores: Floats) -> Floats:
+    """A score that overflowed belongs to a row beyond all others."""
+    if all_finite(scores):
+        return scores
+    return np.nan_to_num(scores, nan=LARGEST_SCORE).clip(-LARGEST_SCORE, LARGEST_SCORE)
+
+
+def empty_rows(block: Block, schema: Schema) -> Mask:
+    """Rows with no value in any column that varies."""
+    first = int(schema.varying.argmax())
+    if first < schema.n_numbers:
+        empty = np.isnan(block.numbers[:, first])
+    else:
+        empty = block.codes[:, first - schema.n_numbers] < 0
+    if empty.any():
+        empty[empty] = block.take(empty).blanks()[:, schema.varying].all(axis=1)
+    return empty

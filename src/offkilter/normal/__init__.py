@@ -1,0 +1,1 @@
+"""What every method learns about normal rows: moments, features and the support."""

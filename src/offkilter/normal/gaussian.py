@@ -1,0 +1,151 @@
+"""A multivariate Gaussian that copes with blanks, exact relations and too few rows."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from offkilter.arrays import Floats, Mask
+from offkilter.kernels import gaussian as loops
+from offkilter.kernels.gaussian import PINNED_VARIANCE
+from offkilter.normal.moments import Moments, Summary
+from offkilter.stored import Stored
+
+_EM_ROUNDS = 25
+_EM_TOLERANCE = 1e-3
+
+
+class Gaussian(Stored):
+    """Held as the principal axes of the standardised columns, so nothing is ever inverted."""
+
+    n: float
+    mean: Floats
+    scale: Floats  # standard deviations with divisor n, and 1 for a constant
+    axes: Floats  # one in each row, strongest first
+    variances: Floats  # along the axes; exactly 0 where rows never move
+    shrinkage: float = 0.0  # towards uncorrelated columns
+    wide: bool = False  # too few rows for a variance of 0 to mean anything
+
+    @classmethod
+    def of(cls, moments: Moments, rows: Floats | None = None, n_tied: int = 0) -> "Gaussian":
+        """`n_tied` columns are known to follow from others, as each one-hot group's last does.
+
+        Moments resolve variances only down to 1e-13 or so; the weakest axes are measured again
+        on `rows`, if given.
+        """
+        n, mean, scatter = moments
+        scale = np.sqrt(scatter.diagonal() / n)
+        n_free = np.count_nonzero(scale) - n_tied
+        scale[scale == 0] = 1.0
+        variances, axes = np.linalg.eigh(scatter / (n * scale) / scale[:, None])
+        variances, axes = variances[::-1].copy(), np.ascontiguousarray(axes.T[::-1])
+        weak, wide = variances <= 1e-9 * variances[0], bool(n_free >= n - 1)
+        if weak.any():
+            floor = 1e-13
+            if rows is not None and not wide:
+                rows = rows[~np.isnan(rows).any(axis=1)][: 2000 + 2 * len(mean)]
+                if len(rows) > len(mean):
+                    z = (rows - mean) / scale
+                    # Rounding in the input itself, which grows with a column's offset.
+                    floor = max(1e-16, (1e-15 * np.max(abs(mean) / scale)) ** 2)
+                    _, roots, turn = np.linalg.svd(z @ axes[weak].T, full_matrices=False)
+                    variances[weak], axes[weak] = roots**2 / len(z), turn @ axes[weak]
+            variances[variances <= floor * variances[0]] = 0.0
+        gaussian = cls(n, mean, scale, axes, variances, 0.0, wide)
+        return gaussian.shrunk() if wide else gaussian
+
+    @classmethod
+    def fit(cls, summary: Summary, rows: Floats | None = None, n_tied: int = 0) -> "Gaussian":
+        """Maximum likelihood, by expectation-maximisation where there are blanks."""
+        complete, incomplete, weights = summary
+        if not len(incomplete):
+            return cls.of(complete, rows, n_tied)
+        moments = complete
+        if complete.n <= 2 * len(complete.mean) + 10 or not complete.scatter.diagonal().all():
+            moments = complete.merge(Moments.of(_mean_filled(complete, incomplete), weights))
+        gaussian = cls.of(moments, None, n_tied)
+        for _ in range(_EM_ROUNDS if len(complete.mean) <= 200 else 3):
+            z = gaussian.standardised(incomplete)
+            doubt = loops.fill(z, gaussian.precision, weights).doubt
+            filled = np.where(np.isnan(incomplete), gaussian.mean + z * gaussian.scale, incomplete)
+            n, mean, scatter = Moments.of(filled, weights)
+            doubt *= np.outer(gaussian.scale, gaussian.scale) * (scatter.diagonal() > 0)
+            moments = complete.merge(Moments(n, mean, scatter + (doubt + doubt.T) / 2))
+            before, gaussian = gaussian, cls.of(moments, rows, n_tied)
+            change = (gaussian.variances + 1e-6) / (before.variances + 1e-6) - 1
+            if abs(change).max() < _EM_TOLERANCE:
+                break
+        return gaussian
+
+    def shrunk(self) -> "Gaussian":
+        """Steadied for predicting cells: the oracle shrinkage of Chen et al. (2010) when columns
+        outnumber rows, fading fast as rows become plentiful."""
+        p, total, squares = len(self.mean), self.variances.sum(), (self.variances**2).sum()
+        spread = (self.n + 1) * (squares - total**2 / p)
+        oracle = min(1.0, (squares + total**2) / spread) if spread > 0 else 1.0
+        return replace(self, shrinkage=float(oracle * min(1.0, p / self.n) ** 2))
+
+    @cached_property
+    def spanned(self) -> Mask:
+        """The axes along which rows are taken to move."""
+        return (self.variances > 0) | self.wide
+
+    @cached_property
+    def rank(self) -> int:
+        return int(self.spanned.sum())
+
+    @cached_property
+    def whitener(self) -> Floats:
+        """Rank x columns: takes standardised rows to independent unit normals."""
+        variances = (1 - self.shrinkage) * self.variances[self.spanned] + self.shrinkage
+        return self.axes[self.spanned] / np.sqrt(variances)[:, None]
+
+    @cached_property
+    def precision(self) -> Floats:
+        """Of standardised rows. It is nearly infinite across an exact relation."""
+        pinned = self.axes[~self.spanned]
+        return self.whitener.T @ self.whitener + pinned.T @ pinned / PINNED_VARIANCE
+
+    @cached_property
+    def covariance(self) -> Floats:
+        root = self.axes * np.sqrt(self.variances)[:, None] * self.scale
+        return root.T @ root
+
+    @cached_property
+    def _upper(self) -> Floats:
+        return loops.triangular(self.whitener) / self.scale
+
+    def standardised(self, x: Floats) -> Floats:
+        return loops.standardised(x, self.mean, 1 / self.scale)
+
+    def distances(self, x: Floats) -> Floats:
+        """Squared Mahalanobis distances of complete rows."""
+        return loops.squared_norms(x, self.mean, self._upper)
+
+    def filled(self, x: Floats) -> tuple[Floats, Floats]:
+        """Rows with each blank at its conditional mean, and the dimensions each row lost.
+
+        A filled row's distance is the marginal distance of the cells it has.
+        """
+        z = self.standardised(x)
+        lost = loops.fill(z, self.precision).lost
+        return np.where(np.isnan(x), self.mean + z * self.scale, x), lost
+
+    def departures(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each cell in standard deviations: from its mean, and from what the row's other cells
+        lead one to expect; then that second deviation in the cell's units. Blanks give 0."""
+        z = self.standardised(x)
+        blank = np.isnan(z)
+        firmness = self.precision.diagonal()[None].repeat(len(z), axis=0)
+        if blank.any():
+            firmness = loops.fill(z, self.precision, firmness=True).firmness
+        spread = 1 / np.sqrt(np.maximum(firmness, 1e-3))
+        given_rest = (z @ self.precision) * spread
+        return np.where(blank, 0, z), np.where(blank, 0, given_rest), spread * self.scale
+
+
+def _mean_filled(complete: Moments, incomplete: Floats) -> Floats:
+    seen = ~np.isnan(incomplete)
+    origin = np.nan_to_num(np.fmin.reduce(incomplete))
+    total = np.nansum(incomplete - origin, axis=0) + complete.n * (complete.mean - origin)
+    return np.where(seen, incomplete, origin + total / np.maximum(seen.sum(axis=0) + complete.n, 1))

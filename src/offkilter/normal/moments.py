@@ -1,0 +1,80 @@
+"""Means and covariances that merge exactly, so that batches give what one table gives."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints
+from offkilter.kernels.gaussian import standardised
+from offkilter.tables.rows import all_finite
+
+MAX_INCOMPLETE_ROWS = 50_000
+
+
+class Moments(NamedTuple):
+    n: float
+    mean: Floats
+    scatter: Floats  # the sum of outer products about the mean
+
+    @classmethod
+    def of(cls, x: Floats, weights: Floats | None = None) -> "Moments":
+        if not len(x):
+            return cls(0.0, np.zeros(x.shape[1]), np.zeros((x.shape[1], x.shape[1])))
+        # About the first row, a large offset costs no precision and a constant is exactly 0.
+        origin, ones = x[0], np.ones(x.shape[1])
+        z = standardised(x, origin, ones)
+        n = float(len(x) if weights is None else weights.sum())
+        mean = (np.ones(len(x)) if weights is None else weights) @ z / n
+        z = standardised(z, mean, ones)
+        if weights is not None:
+            z *= np.sqrt(weights)[:, None]
+        return cls(n, origin + mean, z.T @ z)
+
+    def merge(self, other: "Moments") -> "Moments":
+        if not (self.n and other.n):
+            return self if self.n else other
+        n, gap = self.n + other.n, other.mean - self.mean
+        between = np.outer(gap, gap * (self.n * other.n / n))
+        return Moments(n, self.mean + gap * (other.n / n), self.scatter + other.scatter + between)
+
+
+class Summary(NamedTuple):
+    """All that a Gaussian needs: the complete rows' moments, and the rows with blanks."""
+
+    complete: Moments
+    incomplete: Floats
+    weights: Floats  # above 1 once the incomplete rows have been thinned
+
+    @classmethod
+    def of(cls, x: Floats, keep: float = 1.0) -> "Summary":
+        """`keep` is the share of rows that may be held, for tables too large to hold them all."""
+        if all_finite(x):
+            return cls(Moments.of(x), np.empty((0, x.shape[1])), np.empty(0))
+        gaps = np.isnan(x).any(axis=1)
+        summary = cls(Moments.of(x[~gaps]), x[gaps], np.ones(gaps.sum()))
+        return summary._thinned(int(np.ceil(keep * len(x))))
+
+    @classmethod
+    def merged(cls, parts: Sequence["Summary"]) -> "Summary":
+        complete = parts[0].complete
+        for part in parts[1:]:
+            complete = complete.merge(part.complete)
+        incomplete = np.concatenate([part.incomplete for part in parts])
+        weights = np.concatenate([part.weights for part in parts])
+        return cls(complete, incomplete, weights)._thinned(MAX_INCOMPLETE_ROWS)
+
+    def only(self, columns: Ints) -> "Summary":
+        n, mean, scatter = self.complete
+        if len(columns) == len(mean):
+            return self
+        complete = Moments(n, mean[columns], scatter[np.ix_(columns, columns)])
+        return Summary(complete, np.take(self.incomplete, columns, axis=1), self.weights)
+
+    def _thinned(self, most: int) -> "Summary":
+        if len(self.weights) <= most:
+            return self
+        passed = np.cumsum(self.weights)
+        share = passed[-1] / most
+        kept = np.searchsorted(passed, (np.arange(most) + 0.5) * share)
+        return Summary(self.complete, self.incomplete[kept], np.full(most, share))

@@ -1,0 +1,181 @@
+"""Leaving the training support: an unseen level, a moved constant, a broken exact relation.
+
+Each is as surprising as it was rare among held-out rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints
+from offkilter.calibration.folds import N_FOLDS
+from offkilter.normal.relations import Relations
+from offkilter.normal.training import TrainingRows
+from offkilter.stored import Stored
+from offkilter.tables.rows import Block
+from offkilter.tables.schema import Schema
+
+# With fewer rows, that something never happened says nothing.
+_ROWS_TO_TELL = 10
+
+
+class Events(NamedTuple):
+    """The surprise of each event, and 0 where it did not happen."""
+
+    cells: Floats  # rows x watched columns: unseen levels and moved constants
+    relation: Floats
+    unmeasured: Floats  # every number is blank, though levels are given
+
+    def total(self) -> Floats:
+        return self.cells.sum(axis=1) + self.relation + self.unmeasured
+
+
+class Support(Stored):
+    n_levels: tuple[int, ...]
+    level_surprises: Floats
+    constants: Ints  # among the number columns
+    constant_values: Floats
+    move_surprise: float
+    usual_move: float  # the largest among held-out rows, or 0
+    relations: Relations | None
+    relation_surprise: float
+    measurements: Ints  # the number columns that vary, if there are several beside levels
+    unmeasured_surprise: float
+
+    @classmethod
+    def fit(
+        cls, rows: TrainingRows, schema: Schema, scores_levels: bool
+    ) -> "tuple[Support | None, Floats]":
+        """The support, or None if it cannot be left, and each sample row's held-out surprise.
+
+        A method that `scores_levels` weighs routine new levels and combinations itself.
+        """
+        (numbers, codes), n = rows.held_out, rows.sample.n_rows
+        varying = schema.varying[: schema.n_numbers]
+        unseen = codes == np.array(rows.n_levels, int)
+        level_surprises, held_levels = _rarity(unseen, rows.folds, unseen.sum(axis=0))
+        if scores_levels:
+            level_surprises *= level_surprises == _never(n) if n >= _ROWS_TO_TELL else 0
+            held_levels *= 0
+        moves = _held_out_moves(numbers, rows.folds)
+        move_surprise, held_moves = _rarity(moves > 0, rows.folds, np.zeros(1))
+        held = held_levels + held_moves
+
+        relations = Relations.find(rows.gaussian, rows.one_hot, not scores_levels)
+        relation_surprise = 0.0
+        if relations is not None:
+            broke = relations.breakers(rows.expanded) & ~unseen.any(axis=1) & ~moves.any(axis=1)
+            relation_surprise = _surprise(broke.sum(), n)
+            held += broke * relation_surprise
+
+        measurements = np.flatnonzero(varying & (varying.sum() > 1) & (len(rows.n_levels) > 0))
+        unmeasured = _all_blank(numbers, measurements)
+        unmeasured_surprise = _surprise(unmeasured.sum(), n)
+        held += unmeasured * unmeasured_surprise
+
+        constants = np.flatnonzero(~varying)
+        if not (rows.n_levels or len(constants) or relations):
+            return None, held
+        values = np.array([schema.watched[at].value for at in constants], float)
+        support = cls(
+            rows.n_levels,
+            level_surprises,
+            constants,
+            values,
+            float(move_surprise[0]),
+            float(moves.max(initial=0)),
+            relations,
+            relation_surprise,
+            measurements,
+            unmeasured_surprise,
+        )
+        return support, held
+
+    def events(self, block: Block) -> Events:
+        cells = np.zeros((block.n_rows, block.n_columns))
+        cells[:, self.constants] = self._moved(block)
+        cells[:, block.numbers.shape[1] :] = self._unseen(block)
+        return Events(cells, self._broken(block), self._unmeasured(block))
+
+    def surprise(self, block: Block) -> Floats:
+        """`events(block).total()`, without the work for what cannot happen."""
+        total = self._broken(block)
+        if len(self.constants):
+            total += self._moved(block).sum(axis=1)
+        if self.n_levels:
+            total += self._unseen(block).sum(axis=1) + self._unmeasured(block)
+        return total
+
+    def _unseen(self, block: Block) -> Floats:
+        return (block.codes == self.n_levels) * self.level_surprises
+
+    def _unmeasured(self, block: Block) -> Floats:
+        return _all_blank(block.numbers, self.measurements) * self.unmeasured_surprise
+
+    def _moved(self, block: Block) -> Floats:
+        now, always = block.numbers[:, self.constants], self.constant_values
+        move = abs(now - always)
+        moved = move > 1e-12 * abs(always)
+        if not moved.any():
+            return np.zeros(now.shape)
+        moved &= (now != always.astype(np.float32)) & (now.astype(np.float32) != always)
+        unit = self.usual_move or np.where(always == 0, 1, abs(always))
+        return np.where(moved, self.move_surprise + 2 * np.log(np.maximum(move / unit, 1)), 0)
+
+    def _broken(self, block: Block) -> Floats:
+        if self.relations is None:
+            return np.zeros(block.n_rows)
+        size = np.linalg.norm(self.relations.residuals(block), axis=1)
+        # A lone training row can reach sqrt(n) standard deviations, and no further.
+        far = 2 * np.log1p(size / np.sqrt(self.relations.gaussian.n))
+        return np.where(size > 0, self.relation_surprise + far, 0)
+
+
+def _never(n: int) -> float:
+    """Ranks would stop at 1/(n+1), which no small table could turn into an alarm."""
+    return 2 * float(np.log(n + 1))
+
+
+def _surprise(count: int, n: int) -> float:
+    return float(np.log((n + 1) / count)) if count else _never(n)
+
+
+def _rarity(happened: np.ndarray, folds: Ints, noisiness: np.ndarray) -> tuple[Floats, Floats]:
+    """The surprise of an event in columns of the given `noisiness`, and of each held-out row.
+
+    A column's noisiness is its number of events. An event is compared with those in columns no
+    noisier, so that new lot numbers do not excuse a new production line.
+    """
+    n = len(happened)
+    if not happened.any():
+        return np.full(len(noisiness), _never(n)), np.zeros(n)
+    by_fold = np.array([happened[folds == fold].sum(axis=0) for fold in range(N_FOLDS)])
+    as_seen = np.where(happened, (by_fold.sum(axis=0) - by_fold)[folds], np.inf)
+    quietest = np.sort(as_seen.min(axis=1))
+
+    def surprise(noise: np.ndarray) -> Floats:
+        count = np.searchsorted(quietest, noise, side="right")
+        return np.where(count, np.log((n + 1) / np.maximum(count, 1)), _never(n))
+
+    held = np.bincount(np.nonzero(happened)[0], surprise(as_seen[happened]), n)
+    return surprise(noisiness), held.astype(float)
+
+
+def _held_out_moves(x: Floats, folds: Ints) -> Floats:
+    """Rows x the columns that are constant outside one fold: how far that fold's rows moved."""
+    firsts = np.sort(x[np.unique(folds, return_index=True)[1]], axis=0)
+    x = x[:, (firsts[1:] > firsts[:-1]).sum(axis=0) <= 1]
+    moves = np.zeros(x.shape)
+    for fold in np.unique(folds) if x.size else ():
+        inside = folds == fold
+        low, high = np.fmin.reduce(x[~inside]), np.fmax.reduce(x[~inside])
+        moves[inside] = np.where(low == high, np.nan_to_num(abs(x[inside] - low)), 0)
+    return moves
+
+
+def _all_blank(numbers: Floats, columns: Ints) -> np.ndarray:
+    if not len(columns):
+        return np.zeros(len(numbers), bool)
+    blank = np.isnan(numbers[:, columns[0]])
+    blank[blank] = np.isnan(numbers[blank][:, columns]).all(axis=1)
+    return blank

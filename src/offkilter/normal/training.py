@@ -1,0 +1,144 @@
+"""The rows that a method learns from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints, Mask
+from offkilter.calibration.folds import N_FOLDS, deal_folds
+from offkilter.kernels import threads
+from offkilter.normal.gaussian import Gaussian
+from offkilter.normal.moments import MAX_INCOMPLETE_ROWS, Summary
+from offkilter.normal.one_hot import OneHot
+from offkilter.tables.rows import Block, Rows, all_finite
+
+SAMPLE_ROWS = 20_000
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """Learn from `sample`, from `block()`, or exactly and in bounded memory by `map_blocks`."""
+
+    held: Rows  # all the rows, or a uniform sample of those that were streamed
+    one_hot: OneHot
+    seed: int
+    meets_blanks: bool = True  # false for a refit that scores only complete held-out rows
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows `map_blocks` visits."""
+        return len(self.held)
+
+    @property
+    def n_levels(self) -> tuple[int, ...]:
+        return self.one_hot.n_levels
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    def index(self, max_rows: int | None = None) -> Ints:
+        """Positions in `held` of a uniform sample, in table order. It is the same on every call."""
+        n = len(self.held)
+        if max_rows is None or n <= max_rows:
+            return np.arange(n)
+        return np.sort(self.rng().choice(n, max_rows, replace=False, shuffle=False))
+
+    def block(self, max_rows: int | None = None) -> Block:
+        """The rows at `index(max_rows)`."""
+        if max_rows is None or len(self.held) <= max_rows:
+            return self.sample if len(self.held) <= SAMPLE_ROWS else self.held.block()
+        return self.held.block(self.index(max_rows))
+
+    def map_blocks(self, work: Callable[[Block], Result]) -> list[Result]:
+        """`work` on every row, a block at a time and in order, spread over threads."""
+        size = max(4096, 16 * self.one_hot.starts[-1])
+        parts = threads.slices(len(self.held), size)
+        return threads.spread(lambda part: work(self.held.block(part)), parts)
+
+    @cached_property
+    def sample_index(self) -> Ints:
+        return self.index(SAMPLE_ROWS)
+
+    @cached_property
+    def sample(self) -> Block:
+        """The rows whose held-out scores set the limit: all of them, up to SAMPLE_ROWS."""
+        whole = len(self.held) <= SAMPLE_ROWS
+        return self.held.block() if whole else self.held.block(self.sample_index)
+
+    @cached_property
+    def folds(self) -> Ints:
+        """The fold of each row of the sample."""
+        return deal_folds(self.sample)
+
+    def folds_at(self, index: Ints) -> Ints:
+        """The folds of any rows of `held`."""
+        return self.folds[np.searchsorted(self.sample_index, index).clip(max=len(self.folds) - 1)]
+
+    def part(self, kept: Mask | Ints) -> "TrainingRows":
+        """Some rows of the sample, to be learnt from as if there were no others."""
+        rows = Rows(*self.sample.take(kept))
+        return TrainingRows(rows, self.one_hot, self.seed, self._held_out_has_gaps)
+
+    @cached_property
+    def held_out(self) -> Block:
+        """The sample as its folds' models see it: a level confined to one fold is unseen."""
+        numbers, codes = self.sample
+        codes = codes.copy()
+        for column, n_levels in zip(codes.T, self.n_levels, strict=True):
+            present = np.zeros((n_levels + 1, N_FOLDS), bool)  # blanks land in the last row
+            present[column, self.folds] = True
+            confined = present.sum(axis=1) == 1
+            confined[-1] = False
+            column[confined[column]] = n_levels
+        return Block(numbers, codes)
+
+    @cached_property
+    def _held_out_has_gaps(self) -> bool:
+        numbers, codes = self.held_out
+        return not all_finite(numbers) or bool(((codes < 0) | (codes == self.n_levels)).any())
+
+    def only(self, index: Ints) -> "TrainingRows":
+        return replace(self, held=self.held.only(index))
+
+    @cached_property
+    def expanded(self) -> Floats:
+        """The sample, one-hot encoded, with NaN for blanks."""
+        return self.one_hot.expand(self.sample)
+
+    @cached_property
+    def summary(self) -> Summary:
+        """Of every row, one-hot encoded."""
+        if self.n_rows == self.sample.n_rows:
+            return self._sample_summary
+        keep, one_hot = min(1.0, 2 * MAX_INCOMPLETE_ROWS / self.n_rows), self.one_hot
+        return Summary.merged(self.map_blocks(lambda rows: Summary.of(one_hot.expand(rows), keep)))
+
+    @cached_property
+    def _sample_summary(self) -> Summary:
+        return Summary.of(self.expanded)
+
+    @cached_property
+    def gaussian(self) -> Gaussian:
+        """A steady Gaussian of the sample. It fills blanks and says what a cell should be."""
+        return Gaussian.fit(self._sample_summary, self.expanded, self.one_hot.n_tied).shrunk()
+
+    @cached_property
+    def ranges(self) -> tuple[Floats, Floats]:
+        """The least and greatest value of each number column over every row."""
+        parts = np.array(self.map_blocks(lambda rows: column_ranges(rows.numbers)))
+        return np.fmin.reduce(parts[:, 0]), np.fmax.reduce(parts[:, 1])
+
+
+def column_ranges(x: Floats) -> tuple[Floats, Floats]:
+    """Each column's least and greatest value, blanks aside."""
+    folded = len(x) // 64 * 64 if len(x) > 512 and x.size else 0
+    low = high = x[folded:]
+    if folded:  # NumPy reduces long rows much faster than short ones
+        long = x[:folded].reshape(-1, 64 * x.shape[1])
+        low = np.vstack([low, np.fmin.reduce(long).reshape(64, -1)])
+        high = np.vstack([high, np.fmax.reduce(long).reshape(64, -1)])
+    return np.fmin.reduce(low), np.fmax.reduce(high)

@@ -1,0 +1,162 @@
+"""Deciding what each column is. Setting aside a measurement is worse than keeping an ID."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from offkilter.errors import OffkilterError
+from offkilter.stored import Stored
+from offkilter.tables.values import as_numbers, count_levels, holds_numbers
+
+MAX_LEVELS = 100_000
+LARGEST_NUMBER = 1e150  # its square is still a float
+
+# A few rows can rise in even steps, or all differ, by chance.
+_ROWS_TO_TELL = 8
+_SURE_ID_NAME = re.compile(r"(^|[\W_])(id|uuid|serial|key)([\W_]*(no|number))?\W*$|シリアル", re.I)
+_COUNTER_NAME = re.compile(
+    r"(^|[\W_])(no|nr|num|number|index|row|seq|run|sample)\W*$|^unnamed|#|番号|連番|编号|序号|번호",
+    re.I,
+)
+_TIME_NAME = re.compile(
+    r"(^|[\W_])(time|timestamp|date|datetime|epoch|ts)($|[\W_])|日時|時刻|时间", re.I
+)
+_TIME_TEXT = (
+    r"^(\d{4}[-/.年]\d{1,2}[-/.月]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{4}|\d{1,2}/\d{1,2}/\d{2}"
+    r"|\d{1,2}:\d{2})($|[\sT:日])"
+)
+
+
+class Column(Stored):
+    """One column of the training table.
+
+    `kind` is number, category or constant for a column that is watched, and identifier, time,
+    empty or ignored for one that is set aside. `note` says why, or what deserves a look.
+    """
+
+    name: str
+    kind: str
+    note: str = ""
+    levels: tuple[str, ...] | None = None  # of a category, or of constant text
+    value: float | None = None  # of a constant number
+
+    @property
+    def watched(self) -> bool:
+        return self.kind in ("number", "category", "constant")
+
+    @cached_property
+    def code_of(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels or ())}
+
+
+def infer_column(name: str, cells: np.ndarray | pl.Series, named: bool) -> Column:
+    """`named` is false in a plain array, which offers less evidence than a frame."""
+    if holds_numbers(cells):
+        return _infer_from_numbers(name, as_numbers(cells), named)
+    assert isinstance(cells, pl.Series)
+    if cells.dtype.is_temporal():
+        return Column(name, "time", "it holds dates or times")
+    if cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum):
+        return category_column(name, cells)
+    return _infer_from_text(name, cells, named)
+
+
+def plain_measurements(matrix: np.ndarray) -> np.ndarray:
+    """Columns whose first rows already show that they are neither constant nor counters."""
+    head = matrix[:_ROWS_TO_TELL].astype(float)
+    if len(head) < 3:
+        return np.zeros(matrix.shape[1], bool)
+    with np.errstate(all="ignore"):
+        steps = head[1:] - head[:-1]
+        return (steps.min(axis=0) < 0) & (steps.max(axis=0) > 0) & (abs(head).max(axis=0) < 1e9)
+
+
+def number_column(name: str, numbers: np.ndarray) -> Column:
+    for part in (numbers[:_ROWS_TO_TELL], numbers):
+        values = _readable(part)
+        if len(values) and values.min() < values.max():
+            return Column(name, "number")
+    if not len(values):
+        return Column(name, "empty", "it has no values")
+    return Column(name, "constant", f"it is always {values[0]:.12g}", value=float(values[0]))
+
+
+def category_column(name: str, cells: np.ndarray | pl.Series) -> Column:
+    return with_levels(name, tuple(count_levels(cells)))
+
+
+def with_levels(name: str, levels: tuple[str, ...]) -> Column:
+    if len(levels) > MAX_LEVELS:
+        raise OffkilterError(
+            f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. "
+            f"Group its levels, or leave it out with ignore=[{name!r}] (--ignore)."
+        )
+    if not levels:
+        return Column(name, "empty", "it has no values")
+    if len(levels) == 1:
+        return Column(name, "constant", f"it is always {levels[0]!r}", levels=levels)
+    return Column(name, "category", levels=levels)
+
+
+def _readable(numbers: np.ndarray) -> np.ndarray:
+    values = numbers.astype(float)
+    return values[abs(values) < LARGEST_NUMBER]
+
+
+def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool) -> Column:
+    column = number_column(name, numbers)
+    if column.kind != "number" or len(numbers) < _ROWS_TO_TELL:
+        return column
+    label = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name) if named else ""
+    # Evenly spread rows are enough to judge by names; steps need neighbouring rows.
+    spread = _readable(numbers[:: max(1, len(numbers) // 2000)])
+    whole = bool((spread == np.round(spread)).all())
+    if whole and _SURE_ID_NAME.search(label):
+        if len(np.unique(spread)) > len(spread) / 2:
+            return Column(name, "identifier", "its name and its values are those of an ID")
+        if len(np.unique(spread)) <= 1000:
+            return category_column(name, numbers)
+    steps = np.diff(_readable(numbers[:2000]))
+    if len(steps) < _ROWS_TO_TELL - 1:
+        return column
+    if whole and _COUNTER_NAME.search(label) and np.mean(steps == 1) >= 0.5:
+        return Column(name, "identifier", "it is a running number")
+    if not ((steps >= 0).all() or (steps <= 0).all()):
+        return column
+    steps = np.diff(_readable(numbers))
+    rising, usual = bool((steps >= 0).all()), np.median(steps)
+    even = np.mean(abs(steps - usual) <= 1e-6 * abs(usual)) if usual else 0.0
+    # Sorted by a duration such as "cycle time", a table also rises, but neither evenly nor
+    # from anywhere near the seconds since 1970.
+    if rising and _TIME_NAME.search(label) and (even >= 0.5 or spread.min() > 1e7):
+        return Column(name, "time", "its name is that of a time, and it only rises")
+    if even == 1 or (named and whole and even >= 0.8 and (steps * usual > 0).all()):
+        return Column(name, "identifier", "it is a running number")
+    return column
+
+
+def _infer_from_text(name: str, cells: pl.Series, named: bool) -> Column:
+    if len(cells) > 2 * MAX_LEVELS and cells.n_unique() > MAX_LEVELS:
+        cells_seen = cells.gather_every(len(cells) // MAX_LEVELS)  # counting IDs would be slow
+    else:
+        cells_seen = cells
+    counts = count_levels(cells_seen)
+    if not counts:
+        return with_levels(name, ())
+    levels, weights = pl.Series(list(counts)), np.array(list(counts.values()))
+    filled = weights.sum()
+    numbers = as_numbers(levels)
+    n_numbers, n_stray = weights[np.isfinite(numbers)].sum(), weights[np.isinf(numbers)].sum()
+    # One stray cell is enough of a minority in any but the shortest column.
+    if n_numbers >= 3 and n_stray <= max(1, 0.2 * (n_numbers + n_stray)):
+        coded = levels.str.contains(r"^0\d|^\d{16,}$").any()  # 007 is a name, not seven
+        if not coded:
+            return _infer_from_numbers(name, as_numbers(cells), named)
+    if weights[levels.str.contains(_TIME_TEXT).to_numpy()].sum() >= 0.9 * filled:
+        return Column(name, "time", "it holds dates or times")
+    once = np.count_nonzero(weights == 1)
+    if cells_seen is not cells or (filled >= _ROWS_TO_TELL and once > 0.5 * filled):
+        return Column(name, "identifier", "nearly every row has a value of its own")
+    return with_levels(name, tuple(counts))

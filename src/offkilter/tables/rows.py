@@ -1,0 +1,107 @@
+"""Encoded rows, handed to methods a block at a time so that no table is copied whole."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints, Mask
+from offkilter.tables.kinds import LARGEST_NUMBER
+
+EVERY_ROW = slice(None)
+
+
+class Block(NamedTuple):
+    """Some rows, as methods see them. Treat both arrays as read-only: they may be the caller's.
+
+    Watched columns are always numbered in this order: the numbers, then the codes.
+    """
+
+    numbers: Floats  # C order; NaN is a blank
+    codes: Ints  # int32; -1 is a blank, and the column's number of levels is an unseen level
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def n_columns(self) -> int:
+        return self.numbers.shape[1] + self.codes.shape[1]
+
+    def take(self, rows: Ints | Mask | slice) -> "Block":
+        return Block(self.numbers[rows], self.codes[rows])
+
+    def blanks(self) -> Mask:
+        return np.hstack([np.isnan(self.numbers), self.codes < 0])
+
+    def without(self, cells: Mask) -> "Block":
+        """A copy with the marked cells blank."""
+        n_numbers = self.numbers.shape[1]
+        return Block(
+            np.where(cells[:, :n_numbers], np.nan, self.numbers),
+            np.where(cells[:, n_numbers:], np.int32(-1), self.codes),
+        )
+
+
+def stack(blocks: list[Block]) -> Block:
+    return Block(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
+
+
+def all_finite(x: np.ndarray) -> bool:
+    """True if every value is an ordinary number. One dot product is the quickest look."""
+    return bool(np.vdot(x, x) < LARGEST_NUMBER**2)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The watched columns of a table, still in the caller's memory."""
+
+    numbers: np.ndarray | list[np.ndarray]  # a matrix, or one array for each column
+    codes: Ints
+    index: Ints | None = None  # the rows in view, if not all
+
+    def __len__(self) -> int:
+        return len(self.codes if self.index is None else self.index)
+
+    @property
+    def n_columns(self) -> int:
+        numbers = self.numbers
+        return self.codes.shape[1] + (len(numbers) if isinstance(numbers, list) else len(numbers.T))
+
+    def only(self, rows: Ints) -> "Rows":
+        return replace(self, index=rows if self.index is None else self.index[rows])
+
+    def copy(self) -> "Rows":
+        """In our own memory, as one matrix."""
+        block, unreadable = self.screened()
+        numbers = block.numbers.copy()
+        if unreadable is not None:
+            numbers[unreadable] = np.inf
+        return Rows(numbers, block.codes)
+
+    def block(self, rows: Ints | slice = EVERY_ROW) -> Block:
+        return self.screened(rows)[0]
+
+    def screened(self, rows: Ints | slice = EVERY_ROW) -> tuple[Block, Mask | None]:
+        """The block, and which of its blanks stand for text or infinity in a number column.
+
+        The mask is None if no number is missing at all.
+        """
+        if self.index is not None:
+            rows = self.index[rows]
+        codes = self.codes[rows]
+        if isinstance(self.numbers, list):
+            numbers = np.empty((len(codes), len(self.numbers)))
+            for position, column in enumerate(self.numbers):
+                numbers[:, position] = column[rows]
+        else:
+            # numba would compile every kernel again for read-only arrays.
+            numbers = self.numbers[rows]
+            if not (numbers.dtype == np.float64 and numbers.flags.carray):
+                numbers = np.array(numbers, np.float64, order="C")
+        if all_finite(numbers):
+            return Block(numbers, codes), None
+        unreadable = abs(numbers) >= LARGEST_NUMBER
+        if unreadable.any():
+            numbers = np.where(unreadable, np.nan, numbers)
+        return Block(numbers, codes), unreadable

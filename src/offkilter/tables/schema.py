@@ -1,0 +1,173 @@
+"""The columns that a model was fitted on, and the encoding of later tables to match them."""
+
+import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from offkilter.arrays import Mask
+from offkilter.errors import OffkilterError
+from offkilter.stored import Stored
+from offkilter.tables import kinds
+from offkilter.tables.frames import Cells, array_names
+from offkilter.tables.kinds import Column
+from offkilter.tables.rows import Rows
+from offkilter.tables.values import as_codes, as_numbers, count_levels
+
+Selection = str | int | Iterable[str | int] | None
+
+
+class Schema(Stored):
+    columns: tuple[Column, ...]
+    named: bool  # false if fitted on a plain array
+
+    @cached_property
+    def order(self) -> list[int]:
+        """Where the watched columns stand in the table: the numbers, then the categories."""
+        watched = [at for at, column in enumerate(self.columns) if column.watched]
+        return sorted(watched, key=lambda at: self.columns[at].levels is not None)
+
+    @cached_property
+    def watched(self) -> list[Column]:
+        return [self.columns[at] for at in self.order]
+
+    @cached_property
+    def n_levels(self) -> tuple[int, ...]:
+        return tuple(len(column.levels) for column in self.watched if column.levels)
+
+    @cached_property
+    def n_numbers(self) -> int:
+        return len(self.watched) - len(self.n_levels)
+
+    @cached_property
+    def varying(self) -> Mask:
+        return np.array([column.kind != "constant" for column in self.watched])
+
+    def encode(self, cells: Cells, model_name: str = "the model") -> Rows:
+        at = self.locate(cells, model_name)
+        codes = np.empty((cells.n_rows, len(self.n_levels)), np.int32)
+        for place, position in enumerate(at[self.n_numbers :]):
+            code_of = self.watched[self.n_numbers + place].code_of
+            codes[:, place] = as_codes(cells.column(position), code_of)
+        whole = self.n_numbers == cells.n_columns and (at is self.order or at == sorted(at))
+        if whole and isinstance(cells.data, np.ndarray):
+            return Rows(cells.data, codes)
+        return Rows([as_numbers(cells.column(j)) for j in at[: self.n_numbers]], codes)
+
+    def locate(self, cells: Cells, model_name: str = "the model") -> list[int]:
+        """Where the watched columns stand in `cells`: by name if both tables have names."""
+        if self.named and cells.names is not None:
+            wanted = [column.name for column in self.watched]
+            found = _match(wanted, cells.names)
+            missing = [name for name, at in zip(wanted, found, strict=True) if at is None]
+            if missing:
+                raise OffkilterError(
+                    f"The table lacks {_listed(missing)}, which the model was fitted on."
+                    f"{_hint(missing[0], set(cells.names) - set(wanted))} Add what is missing, "
+                    f"or fit again with ignore=[{missing[0]!r}] (--ignore)."
+                )
+            return [at for at in found if at is not None]
+        if cells.n_columns != len(self.columns):
+            raise OffkilterError(
+                f"X has {cells.n_columns} features, but {model_name} is expecting "
+                f"{len(self.columns)} features as input. Pass the training table's columns."
+            )
+        return self.order
+
+    def extended(self, cells: Cells) -> "Schema":
+        """With the levels of a later batch added, and constants that moved in it released."""
+        columns = list(self.columns)
+        for own, position in zip(self.order, self.locate(cells), strict=True):
+            column, values = columns[own], cells.column(position)
+            if column.levels:
+                unseen = as_codes(values, column.code_of) == len(column.levels)
+                if unseen.any():
+                    added = tuple(count_levels(values[np.flatnonzero(unseen)]))
+                    columns[own] = kinds.with_levels(column.name, column.levels + added)
+            elif column.value is not None:
+                so_far = np.append(column.value, as_numbers(values))
+                columns[own] = kinds.number_column(column.name, so_far)
+        return Schema(tuple(columns), self.named)
+
+
+def infer_schema(
+    cells: Cells, numeric: Selection = None, categorical: Selection = None, ignore: Selection = None
+) -> Schema:
+    """Infer each column's kind, except where the caller has given it."""
+    names = cells.names or array_names(cells.n_columns)
+    given: dict[int, str] = {}
+    for option, chosen in ("numeric", numeric), ("categorical", categorical), ("ignore", ignore):
+        for position in select(chosen, names, option):
+            if given.setdefault(position, option) != option:
+                raise OffkilterError(
+                    f"Column {names[position]!r} is in both {given[position]} and {option}. "
+                    "Keep it in one."
+                )
+    plain = np.zeros(len(names), bool)
+    if cells.names is None and isinstance(cells.data, np.ndarray):
+        plain = kinds.plain_measurements(cells.data)
+
+    def column(position: int, name: str) -> Column:
+        match given.get(position):
+            case "ignore":
+                return Column(name, "ignored", "you asked to ignore it")
+            case "numeric":
+                return kinds.number_column(name, as_numbers(cells.column(position)))
+            case "categorical":
+                return kinds.category_column(name, cells.column(position))
+        if plain[position]:
+            return Column(name, "number")
+        return kinds.infer_column(name, cells.column(position), cells.names is not None)
+
+    return Schema(tuple(column(*each) for each in enumerate(names)), cells.names is not None)
+
+
+def select(chosen: Any, names: list[str], option: str) -> list[int]:
+    """The positions of columns that an option gives by name or by position."""
+    if chosen is None:
+        return []
+    positions = []
+    for key in [chosen] if np.ndim(chosen) == 0 and not isinstance(chosen, set) else chosen:
+        at = _match([str(key)], names)[0]
+        if at is None and isinstance(key, int | np.integer) and -len(names) <= key < len(names):
+            at = int(key) % len(names)
+        if at is None:
+            raise OffkilterError(
+                f"{option} names the column {key!r}, which the table lacks."
+                f"{_hint(str(key), names)} It has {_listed(names)}."
+            )
+        positions.append(at)
+    return positions
+
+
+def _match(wanted: list[str], names: list[str]) -> list[int | None]:
+    """Exact names first; then names that differ only in case, padding or character width."""
+    exact = {name: at for at, name in enumerate(names)}
+    if all(name in exact for name in wanted):
+        return [exact[name] for name in wanted]
+    spare: dict[str, list[int]] = {}
+    for name in exact.keys() - set(wanted):
+        spare.setdefault(_folded(name), []).append(exact[name])
+
+    def loosely(name: str) -> int | None:
+        alike = spare.pop(_folded(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    return [exact[name] if name in exact else loosely(name) for name in wanted]
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _hint(name: str, candidates: Iterable[str]) -> str:
+    close = get_close_matches(name, sorted(candidates), n=1)
+    return f" Is it {close[0]!r}?" if close else ""
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+    return f"the column{'s' * (len(names) > 1)} {', '.join(map(repr, names[:8]))}{more}"
