@@ -11,7 +11,7 @@ from offkilter.arrays import Floats
 from offkilter.calibration.empirical import EmpiricalLaw, own_p_values
 from offkilter.calibration.laws import Law
 from offkilter.detectors import intake
-from offkilter.detectors.held_out import at_least_in_sample, cross_fit
+from offkilter.detectors.held_out import at_least_own, cross_fit
 from offkilter.detectors.intake import FittedTable
 from offkilter.detectors.judge import Judge, finite, raised
 from offkilter.detectors.parameters import (
@@ -82,7 +82,10 @@ class Detector(_DeclaredParameters):
         pass
 
     def _held_out_scores(self, scorer: Any, rows: TrainingRows) -> Floats:
-        """A score for each row of `rows.held_out`, from a model that did not see its fold."""
+        """A score for each row of `rows.held_out`, from a model that did not see its fold.
+
+        A costly method may leave NaN for all but a few thousand evenly spread rows.
+        """
         return cross_fit(self._fit_scorer, scorer, rows)
 
     def _fit_law(self, scorer: Any, held_out: Floats) -> tuple[Law, str, str]:
@@ -132,22 +135,22 @@ class Detector(_DeclaredParameters):
         """`table` is None for rows that were streamed, which cannot be checked afterwards."""
         with threads.using(self.n_jobs), np.errstate(all="ignore"):
             scorer = self._fit_scorer(rows)
-            held_out = finite(self._held_out_scores(scorer, rows))
+            held_out = self._held_out_scores(scorer, rows)
+            scored = np.flatnonzero(~np.isnan(held_out))
+            held_out = finite(held_out[scored])
             support, surprises = Support.fit(rows, schema, scorer.scores_levels)
-            plain_law, rule, note = self._fit_law(
-                scorer, at_least_in_sample(held_out, scorer, rows)
-            )
+            plain_law, rule, note = self._fit_law(scorer, at_least_own(held_out, scorer, rows))
             law = plain_law
             if surprises.any():
-                held_out = raised(held_out, surprises, plain_law)
-                law, rule, note = self._fit_law(scorer, at_least_in_sample(held_out, scorer, rows))
+                held_out = raised(held_out, surprises[scored], plain_law)
+                law, rule, note = self._fit_law(scorer, at_least_own(held_out, scorer, rows))
         self._forget_fit()
         self.judge_ = Judge(schema, rows.n_rows, scorer, support, rows.gaussian, plain_law, law)
         self.limit_, self.limit_note_ = rule, note
         self._table = table
         if table is not None:
-            at = rows.sample_index if table.usable is None else table.usable[rows.sample_index]
-            self._held_out = at, held_out
+            at = rows.sample_index[scored]
+            self._held_out = at if table.usable is None else table.usable[at], held_out
         self._set_limit(rows)
         return self
 

@@ -26,7 +26,7 @@ def cross_fit(fit: Callable[[TrainingRows], Scorer], scorer: Scorer, rows: Train
             fold_scorer = fit(rows.part(~inside))
         except OffkilterError:  # the table is at the method's minimum, and a fold is below it
             fold_scorer = scorer
-        scores[inside] = fold_scorer.score(held_out.take(inside))
+        scores[inside] = finite(fold_scorer.score(held_out.take(inside)))
 
     folds = range(rows.folds.max() + 1)
     if held_out.n_rows * held_out.n_columns >= _CELLS_WORTH_THREADS:
@@ -37,7 +37,7 @@ def cross_fit(fit: Callable[[TrainingRows], Scorer], scorer: Scorer, rows: Train
     return scores
 
 
-def at_least_in_sample(held_out: Floats, scorer: Scorer, rows: TrainingRows) -> Floats:
+def at_least_own(held_out: Floats, scorer: Scorer, rows: TrainingRows) -> Floats:
     """The held-out scores, raised rank by rank to the final model's own where rows repeat a lot.
 
     With few distinct rows, the final model may by chance score a common row just above every
@@ -47,8 +47,9 @@ def at_least_in_sample(held_out: Floats, scorer: Scorer, rows: TrainingRows) -> 
     top = ordered[-max(len(ordered) // 5, 10) :]
     if np.mean(top[1:] - top[:-1] <= 1e-9 * abs(top[1:])) < 0.3:
         return held_out
+    sample = rows.sample.take(np.arange(len(ordered)) * rows.sample.n_rows // len(ordered))
     parts = threads.slices(len(ordered), scorer.chunk_rows)
-    own = np.concatenate(threads.spread(lambda part: scorer.score(rows.sample.take(part)), parts))
+    own = np.concatenate(threads.spread(lambda part: scorer.score(sample.take(part)), parts))
     result = np.empty(len(ordered))
     result[np.argsort(held_out)] = np.maximum(ordered, np.sort(finite(own)))
     return result
