@@ -1,10 +1,10 @@
-"""Growing isolation trees, and walking a few rows down them."""
+"""Growing isolation trees, walking a few rows down them, and seeing beyond their range."""
 
 import math
 
 import numpy as np
 
-from offkilter.kernels.compiling import kernel
+from offkilter.kernels.compiling import kernel, summing_kernel
 from offkilter.kernels.threads import slices, spread
 from offkilter.stored import Stored
 
@@ -66,10 +66,32 @@ def grow(x: np.ndarray, n_trees: int, n_sampled: int, rng: np.random.Generator) 
 
 def walk(trees: Trees, x: np.ndarray) -> np.ndarray:
     """Each row's path length summed over the trees, in the trees' units."""
-    totals = np.empty(len(x))
+    totals = np.empty(len(x), np.uint32)
     nodes = trees.left, trees.column, trees.threshold, trees.length
     _walk(x, trees.roots, *nodes, trees.depth, trees.roots.copy(), totals)
     return totals
+
+
+def overshoots(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """How far each row's cells lie outside their columns' ranges, in widths of those ranges."""
+    out = np.empty(len(x))
+    _overshoots(x, low, high, np.empty(len(low)), out)
+    return out
+
+
+@summing_kernel
+def _overshoots(
+    x: np.ndarray, low: np.ndarray, high: np.ndarray, per_range: np.ndarray, out: np.ndarray
+) -> None:
+    for column in range(len(low)):
+        per_range[column] = 1 / (high[column] - low[column])
+    for row in range(x.shape[0]):
+        total = 0.0
+        for column in range(x.shape[1]):
+            under, over = low[column] - x[row, column], x[row, column] - high[column]
+            beyond = under if under > over else over
+            total += (beyond if beyond > 0.0 else 0.0) * per_range[column]
+        out[row] = total
 
 
 @kernel

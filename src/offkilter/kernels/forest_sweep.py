@@ -38,6 +38,14 @@ class Plan(NamedTuple):
     depth: int
 
 
+def beats_walking(trees: Trees, x: np.ndarray) -> bool:
+    """False for a few rows, huge trees or very wide rows. Costs are measured nanoseconds a row."""
+    if len(x) < BLOCK:
+        return False
+    n_splits = len(trees.left) / 2
+    return n_splits / 60 + 3 * x.shape[1] < 2 * len(trees.roots) * trees.depth
+
+
 def plan_sweep(trees: Trees) -> Plan:
     is_split = trees.left != np.arange(len(trees.left))
     nodes = np.flatnonzero(is_split)
