@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from offkilter import OffkilterError
-from offkilter.kernels import dual
+from offkilter.kernels import smo
 from offkilter.kernels.dual import Dual
 from offkilter.kernels.kernel_functions import Expansion, Kernel
 
@@ -77,6 +77,6 @@ def test_memory_stays_near_the_size_of_the_rows():
 
 
 def test_a_descent_that_makes_no_progress_is_refused_after_bounded_work(monkeypatch):
-    monkeypatch.setattr(dual, "pair_steps", lambda *arguments: arguments[-1])
+    monkeypatch.setattr(smo, "pair_steps", lambda *arguments: arguments[-1])
     with pytest.raises(OffkilterError, match=r"rbf kernel with nu=0\.1 did not converge"):
         problem(rows("normal", 300), "rbf", 0.1).solve()
