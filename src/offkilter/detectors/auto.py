@@ -1,0 +1,78 @@
+"""The default detector: a few complementary members, each judged against held-out rows."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from offkilter.arrays import Floats
+from offkilter.detectors.base import Detector
+from offkilter.detectors.conditional import Conditional
+from offkilter.detectors.evidence import Evidence, Member, Panel
+from offkilter.detectors.held_out import cross_fit
+from offkilter.detectors.level_evidence import Avoidance, Rarity
+from offkilter.detectors.views import Isolation, LocalWhitening, NormalScores
+from offkilter.kernels.neighbours import Neighbours
+from offkilter.normal.features import Features
+from offkilter.normal.training import TrainingRows
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 8000, 1_000_000
+_RARITY_IF_ALL_LEVELS = 0.75
+_HANDICAP_IF_ALL_ECHO = 4.0
+
+
+class Auto(Detector):
+    """The method to use unless you have a reason to choose another. It needs no tuning.
+
+    It asks whether a row lies far from its neighbours, whether a number disagrees with the rest
+    of its row, and whether its levels are rare or never go together. The score is the strongest
+    of that evidence: about 0 for a typical row, and 1 to 2 at the edge of normal.
+
+    It learns from a sample of at most 8,000 rows, and the model holds them.
+    """
+
+    _stray_share: ClassVar[float] = 0.002
+
+    def _fit_scorer(self, rows: TrainingRows) -> Evidence:
+        panel = self._fit_panel(rows)
+        held_out = cross_fit(self._fit_panel, panel, rows, shape=(len(panel.members),))
+        return Evidence(panel, held_out, self._stray_share)
+
+    def _held_out_scores(self, scorer: Evidence, rows: TrainingRows) -> Floats:
+        return scorer.strongest(scorer.held_out)
+
+    def _fit_panel(self, rows: TrainingRows) -> Panel:
+        features = Features.fit(rows, scale=True, centre=True, lend_rows=True)
+        most = _MOST_CELLS // len(features.kept)
+        block = rows.block(min(max(most, _FEWEST_ROWS), _MOST_ROWS))
+        x = features.transform(block)
+        n_numbers = int(np.count_nonzero(features.kept < rows.one_hot.n_numbers))
+        n_categories = sum(n_levels > 1 for n_levels in rows.n_levels)
+        members = self._fit_neighbours(x, n_numbers, n_categories / (n_numbers + n_categories))
+        if rows.one_hot.n_numbers:
+            members.append(Member(Conditional.fit(x, n_numbers)))
+        if n_categories > 1:
+            members.append(Member(Avoidance.fit(rows.sample.codes, rows.n_levels), least_spread=1))
+        if n_categories:
+            members.append(Member(Rarity.fit(rows.sample.codes, rows.n_levels), least_spread=1))
+        return Panel(features, tuple(members))
+
+    def _fit_neighbours(self, x: Floats, n_numbers: int, level_share: float) -> list[Member]:
+        """`level_share` is the share of the columns that are categories."""
+        # Among levels, distances take only a few values, and their ratios are noise.
+        locality = 0.5 * (1 - level_share)
+        bent, own = Isolation.fit(NormalScores.fit(x[:, :n_numbers]), x, locality)
+        whitened, _ = Isolation.fit(LocalWhitening.fit(x, own.indices[:, :5]), x, locality)
+        handicap = _HANDICAP_IF_ALL_ECHO * _echo(own)
+        rarity = _RARITY_IF_ALL_LEVELS * level_share
+        return [Member(model, True, handicap, rarity) for model in (bent, whitened)]
+
+
+def _echo(own: Neighbours) -> float:
+    """The share of rows, beyond chance, whose nearest row is within two lines of them.
+
+    Such rows trace one path of a drifting process, and normal rows to come will stray from it.
+    """
+    n = len(own.indices)
+    adjacent = (abs(own.indices[:, 0] - np.arange(n)) <= 2) & (own.distances[:, 0] > 0)
+    by_chance = (4 + 3 * np.sqrt(8)) / n  # 4 rows on average, mostly in mutual pairs
+    return max(float(adjacent.mean() - by_chance), 0.0)

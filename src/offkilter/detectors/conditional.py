@@ -1,0 +1,30 @@
+"""Auto's member that predicts each number from the rest of its row."""
+
+import numpy as np
+from scipy import linalg, special
+
+from offkilter.arrays import Floats
+from offkilter.detectors.numeric import Model
+
+_LEAST_RIDGE = 1e-6
+_TAIL = 0.005
+
+
+class Conditional(Model):
+    """The largest error of those ridge regressions, in standard deviations."""
+
+    weights: Floats  # features x number features: from a centred row to its errors
+
+    @classmethod
+    def fit(cls, x: Floats, n_numbers: int) -> "Conditional":
+        """`x` is standardised, and its first `n_numbers` features are the numbers."""
+        n, width = x.shape
+        ridge = _LEAST_RIDGE + 0.3 * min(1.0, width / n) ** 2
+        precision = linalg.inv(x.T @ x / n + ridge * np.eye(width), assume_a="pos")
+        weights = precision[:, :n_numbers] / np.sqrt(precision.diagonal()[:n_numbers])
+        # A column that often has large errors must not drown out the quiet ones.
+        usual = np.quantile(abs(x @ weights), 1 - _TAIL, axis=0) / -special.ndtri(_TAIL / 2)
+        return cls(weights / np.maximum(usual, 1))
+
+    def score(self, x: Floats) -> Floats:
+        return abs(x @ self.weights).max(axis=1, initial=0)

@@ -1,0 +1,75 @@
+"""Putting several members' scores on one scale, and keeping the strongest."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from offkilter.arrays import Floats
+from offkilter.detectors.judge import finite
+from offkilter.detectors.numeric import FeatureScorer, Model
+from offkilter.detectors.scorer import Scorer
+from offkilter.normal.features import Features
+from offkilter.stored import Stored
+from offkilter.tables.rows import Block
+
+
+class Member(Stored):
+    """A leader ranks all rows. A guard is heard only beyond nearly all its held-out scores."""
+
+    model: Model | Scorer
+    leads: bool = False
+    handicap: float = 0.0  # taken off its evidence
+    rarity: float = 0.0  # the share of its evidence that comes from rare levels instead
+    least_spread: float = 0.01  # of held-out scores, which may all be equal
+
+
+class Panel(Stored):
+    """The members, fitted to the same rows. If there are categories, the last is `Rarity`."""
+
+    features: Features
+    members: tuple[Member, ...]
+
+    def score(self, block: Block) -> Floats:
+        """Rows x members."""
+        return np.column_stack([scorer.score(block) for scorer in self._scorers])
+
+    @cached_property
+    def _scorers(self) -> list[Scorer]:
+        models = [member.model for member in self.members]
+        return [FeatureScorer(self.features, m) if isinstance(m, Model) else m for m in models]
+
+
+class Evidence(Scorer):
+    """A member's evidence is 0 at its held-out median, and 1 at the mean of the top tenth."""
+
+    panel: Panel
+    held_out: Floats  # rows x members
+    stray_share: float  # of training rows, which may be abnormal themselves
+
+    scores_levels: ClassVar[bool] = True
+
+    @property
+    def chunk_rows(self) -> int:
+        return 1536
+
+    def score(self, block: Block) -> Floats:
+        return self.strongest(self.panel.score(block))
+
+    def strongest(self, scores: Floats) -> Floats:
+        centre, spread, rarity, weight, handicap = self._terms
+        evidence = finite((scores - centre) / spread)
+        return (weight * (evidence + rarity * (evidence[:, -1:] - evidence)) - handicap).max(axis=1)
+
+    @cached_property
+    def _terms(self) -> tuple[Floats, ...]:
+        terms = [(m.leads, m.handicap, m.rarity, m.least_spread) for m in self.panel.members]
+        leads, handicap, rarity, least_spread = np.array(terms).T
+        ordered, n = np.sort(self.held_out, axis=0), len(self.held_out)
+        centre, edge = ordered[n // 2], ordered[-2 - int(self.stray_share * n)]
+        # Capped, so that a few wild training rows do not silence a member.
+        top = np.minimum(ordered[-max(2, n // 10) :], np.minimum(edge, ordered[-2 - n // 100]))
+        spread = np.maximum(top.mean(axis=0) - centre, least_spread)
+        # A guard gives at most 1 at the edge of its held-out scores, however long their tail.
+        weight = np.where(leads, 1.0, 2 / np.maximum((edge - centre) / spread, 2))
+        return centre, spread, rarity, weight, handicap + 1 - leads

@@ -1,0 +1,60 @@
+"""Checking one table against itself, when no rows are known to be good."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import clone
+
+from offkilter.arrays import Floats
+from offkilter.detectors.auto import Auto
+from offkilter.detectors.base import Detector
+from offkilter.detectors.evidence import Member
+from offkilter.detectors.parameters import require
+from offkilter.detectors.screening import bulk, remoteness
+
+
+class WaryAuto(Auto):
+    """`Auto` for rows that may be abnormal themselves. Those vouch for their close neighbours,
+    so remoteness from the table as a whole leads, and the near views become guards."""
+
+    _stray_share: ClassVar[float] = 0.02
+
+    def _fit_neighbours(self, x: Floats, n_numbers: int, level_share: float) -> list[Member]:
+        near = super()._fit_neighbours(x, n_numbers, level_share)
+        far = Member(remoteness(x, np.random.default_rng(0), "mean"), True, rarity=near[0].rarity)
+        return [far, *(replace(member, leads=False, rarity=0.0) for member in near)]
+
+
+def fit_scan(X: Any, detector: Detector | None = None, **parameters: Any) -> Detector:
+    """The fitted detector behind `scan`. Its `check()` and `findings()` cover every row of `X`."""
+    detector = Auto() if detector is None else detector
+    require("detector", detector, isinstance(detector, Detector), "a detector, such as Hotelling()")
+    if type(detector) is Auto:
+        detector = WaryAuto(**detector.get_params())
+    return clone(detector).set_params(**parameters)._fit_table(X, choose=bulk)
+
+
+def scan(
+    X: Any,
+    alpha: float | None = None,
+    *,
+    detector: Detector | None = None,
+    fdr: float | None = None,
+    **parameters: Any,
+) -> Any:
+    """Find the abnormal rows of one table. The result is that of `Detector.check`.
+
+    Rows that a gap parts from the rest, up to about a tenth of the table, are left out of the
+    fit, so that they cannot hide each other. Of the other rows, about `alpha` are flagged.
+
+    Parameters
+    ----------
+    alpha : the share of normal rows that get flagged: 0.01, unless `detector` has its own.
+    detector : a method to use in place of `Auto`. It is copied, not fitted.
+    fdr : flag rows so that about this share of the flagged ones, at most, are false alarms.
+    parameters : any others of the detector, such as `ignore` or `n_jobs`.
+    """
+    if alpha is not None:
+        parameters["alpha"] = alpha
+    return fit_scan(X, detector, **parameters).check(fdr=fdr)
