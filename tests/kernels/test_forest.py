@@ -105,4 +105,4 @@ def test_bytes_compare_as_their_floats_do(table, n_thresholds):
     x = rng.choice(np.concatenate([threshold, *near, [-np.inf, np.inf]]), (600, 3))
     index, page, limit = index_thresholds(column, threshold)
     by_row = np.hstack(list(byte_ranks(index, x))).T[: len(x)]
-    np.testing.assert_array_equal(by_row[:, page] > limit, x[:, column] > threshold)
+    np.testing.assert_array_equal(by_row[:, page] >= limit, x[:, column] > threshold)

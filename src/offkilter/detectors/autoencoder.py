@@ -1,15 +1,15 @@
-"""A denoising autoencoder (Vincent et al. 2008), scored by its reconstruction error."""
+"""A denoising autoencoder, scored by its reconstruction error."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from offkilter.arrays import Floats
 from offkilter.detectors.held_out import cross_fit
-from offkilter.detectors.numeric import FeatureScorer, Model, NumericDetector, Training
+from offkilter.detectors.numeric import Model, NumericDetector, Training
 from offkilter.detectors.parameters import (
     is_number,
     require,
@@ -23,11 +23,13 @@ from offkilter.kernels import denoising
 from offkilter.kernels.network import ACTIVATIONS, Network
 from offkilter.normal.features import Features
 from offkilter.normal.training import SAMPLE_ROWS, TrainingRows
+from offkilter.tables.frames import Cells
 from offkilter.tables.schema import Schema
 
 # epochs="auto" trains for about this many steps, but for no more than so many epochs.
 _AUTO_STEPS, _MOST_AUTO_EPOCHS = 800, 50
 _LEAST_VALIDATION_ROWS = 20
+_WITHHELD = slice(None, None, 5)  # of the rows that would have set the limit through refits
 
 
 class Reconstruction(Model):
@@ -129,8 +131,13 @@ class Autoencoder(NumericDetector):
     def _continues(self) -> bool:
         return self.warm_start and self.__sklearn_is_fitted__()
 
-    def _fit_table(self, X: Any, schema: Schema | None = None) -> Self:
-        return super()._fit_table(X, self.judge_.schema if self._continues else schema)
+    def _withholds(self, rows: TrainingRows) -> bool:
+        """Refits on a sample cannot mimic long training on a large table. Some rows are kept
+        out of that training instead, to set the limit."""
+        return self.epochs != "auto" and len(rows.held) > SAMPLE_ROWS
+
+    def _infer_schema(self, cells: Cells) -> Schema:
+        return self.judge_.schema if self._continues else super()._infer_schema(cells)
 
     def _fit_features(self, rows: TrainingRows) -> Features:
         features = Features.fit(rows, scale=bool(self.scale), centre=True)
@@ -154,6 +161,8 @@ class Autoencoder(NumericDetector):
                 learner, float(np.sqrt(np.vdot(x, x) / x.size)) or 1.0, low, high
             )
         scaled = np.divide(x, start.unit, out=np.empty(x.shape, np.float32))
+        if self._withholds(training.rows):
+            scaled = np.delete(scaled, training.rows.sample_index[_WITHHELD], axis=0)
         return replace(start, learner=self._trained(start.learner, scaled, training.rows.seed))
 
     def _trained(self, learner: denoising.Learner, x: np.ndarray, seed: int) -> denoising.Learner:
@@ -174,12 +183,20 @@ class Autoencoder(NumericDetector):
             raise OffkilterError(f"Training diverged. Lower learning_rate ({self.learning_rate}).")
         return learner
 
-    def _held_out_scores(self, scorer: FeatureScorer, rows: TrainingRows) -> Floats:
-        """Refits start afresh, as earlier weights may have seen the rows that are held out."""
-        fresh = self
-        if self._continues:
-            fresh = replace(self, warm_start=False, epochs=len(scorer.model.learner.losses))
-        return cross_fit(fresh._fit_scorer, scorer, rows)
+    def _held_out_scores(self, scorer: Any, rows: TrainingRows) -> Floats:
+        if self._withholds(rows):
+            scores = np.full(rows.held_out.n_rows, np.nan)
+            scores[_WITHHELD] = scorer.score(rows.held_out.take(np.arange(len(scores))[_WITHHELD]))
+            return scores
+        if not self._continues:
+            return super()._held_out_scores(scorer, rows)
+        # The earlier weights may have seen the held-out rows, so refits start afresh.
+        fresh = replace(self, warm_start=False, epochs=len(scorer.model.learner.losses))
+        scores = cross_fit(fresh._fit_scorer, scorer, rows)
+        # If the table has changed, they may fit it better than the model does.
+        own = np.sort(scorer.score(rows.held_out))
+        scores[np.argsort(scores)] = np.maximum(np.sort(scores), own)
+        return scores
 
     @property
     def loss_curve_(self) -> Floats:

@@ -13,7 +13,7 @@ from offkilter.kernels.gaussian import squared_norms
 from offkilter.kernels.threads import stop_if_cancelled
 from offkilter.normal.training import SAMPLE_ROWS, TrainingRows
 
-_CANDIDATES = (2, 3, 4, 6, 8)
+_CANDIDATES = range(2, 9)
 _ROWS_TO_CHOOSE_ON = 4000
 
 

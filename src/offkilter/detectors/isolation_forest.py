@@ -17,15 +17,15 @@ class Forest(Model):
 
     trees: forest.Trees
     average_total: float  # c, summed over the trees and in their units
-    low: Floats
-    high: Floats
+    ranges: Floats
 
     def score(self, x: Floats) -> Floats:
         if forest_sweep.beats_walking(self.trees, x):
             totals = forest_sweep.sweep(self._plan, x)
         else:
             totals = forest.walk(self.trees, x)
-        return (1 + forest.overshoots(x, self.low, self.high)) * (self.average_total / totals)
+        forest.totals_to_scores(totals, self.average_total, x, self.ranges)
+        return totals
 
     def to_statistic(self, scores: Floats) -> Floats:
         return np.exp2(-1 / scores)
@@ -66,7 +66,8 @@ class IsolationForest(NumericDetector):
         x = training.matrix(n_trees * n_sampled)
         trees = forest.grow(x, n_trees, n_sampled, training.rows.rng())
         average_total = float(n_trees * trees.units * forest.average_path_length(n_sampled)[-1])
-        return Forest(trees, average_total, *training.ranges)
+        low, high = training.ranges
+        return Forest(trees, average_total, np.array([low, high, 1 / (high - low)]))
 
     def _n_sampled(self, n_rows: int) -> int:
         size = self.max_samples

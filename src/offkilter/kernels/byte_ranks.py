@@ -2,7 +2,7 @@
 
 A value is replaced by its rank among its column's thresholds. Ranks are cut into pages of 255
 thresholds, and clipped to a byte on each. A value exceeds a threshold just when its byte on that
-threshold's page exceeds the threshold's byte.
+threshold's page reaches the threshold's byte.
 """
 
 from typing import Any, NamedTuple
@@ -52,7 +52,7 @@ def index_thresholds(
     thresholds[columns["first_threshold"][column] + rank] = threshold
     index = RankIndex(columns, thresholds, np.zeros(_CELLS * len(threshold), np.uint32))
     _lay_grids(*index)
-    return index, columns["first_page"][column] + rank // _PAGE, rank % _PAGE + _SIGNED
+    return index, columns["first_page"][column] + rank // _PAGE, rank % _PAGE + 1 + _SIGNED
 
 
 def byte_ranks(index: RankIndex, x: np.ndarray) -> np.ndarray:
@@ -145,7 +145,7 @@ def _rank(
             ranks[row] += step * (thresholds[ranks[row] + step - np.uint64(1)] < values[row])
         doubt //= 2
     for row in range(BLOCK):
-        ranks[row] += _count_below(thresholds, ranks[row], values[row])
+        ranks[row] += _count_below(thresholds, ranks[row], values[row])  # type: ignore[call-arg]
 
 
 @intrinsic

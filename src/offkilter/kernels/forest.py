@@ -1,4 +1,4 @@
-"""Growing isolation trees, walking a few rows down them, and seeing beyond their range."""
+"""Growing isolation trees, walking a few rows down them, and turning path lengths into scores."""
 
 import math
 
@@ -66,32 +66,27 @@ def grow(x: np.ndarray, n_trees: int, n_sampled: int, rng: np.random.Generator) 
 
 def walk(trees: Trees, x: np.ndarray) -> np.ndarray:
     """Each row's path length summed over the trees, in the trees' units."""
-    totals = np.empty(len(x), np.uint32)
+    totals = np.empty(len(x))
     nodes = trees.left, trees.column, trees.threshold, trees.length
-    _walk(x, trees.roots, *nodes, trees.depth, trees.roots.copy(), totals)
+    _walk(x, trees.roots, *nodes, trees.depth, totals)
     return totals
 
 
-def overshoots(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """How far each row's cells lie outside their columns' ranges, in widths of those ranges."""
-    out = np.empty(len(x))
-    _overshoots(x, low, high, np.empty(len(low)), out)
-    return out
-
-
 @summing_kernel
-def _overshoots(
-    x: np.ndarray, low: np.ndarray, high: np.ndarray, per_range: np.ndarray, out: np.ndarray
+def totals_to_scores(
+    totals: np.ndarray, average_total: float, x: np.ndarray, ranges: np.ndarray
 ) -> None:
-    for column in range(len(low)):
-        per_range[column] = 1 / (high[column] - low[column])
+    """In place: average_total / total, times one plus how far the row's cells lie out of range.
+
+    The rows of `ranges` hold each column's least value, its greatest, and one over their distance.
+    """
     for row in range(x.shape[0]):
-        total = 0.0
+        overshoot = 0.0
         for column in range(x.shape[1]):
-            under, over = low[column] - x[row, column], x[row, column] - high[column]
+            under, over = ranges[0, column] - x[row, column], x[row, column] - ranges[1, column]
             beyond = under if under > over else over
-            total += (beyond if beyond > 0.0 else 0.0) * per_range[column]
-        out[row] = total
+            overshoot += (beyond if beyond > 0.0 else 0.0) * ranges[2, column]
+        totals[row] = (1 + overshoot) * average_total / totals[row]
 
 
 @kernel
@@ -103,9 +98,9 @@ def _walk(
     threshold: np.ndarray,
     length: np.ndarray,
     depth: int,
-    reached: np.ndarray,
     totals: np.ndarray,
 ) -> None:
+    reached = np.empty(len(roots), np.uint32)
     for row in range(len(x)):
         for tree in range(len(roots)):
             reached[tree] = roots[tree]

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
 
 from offkilter.kernels.byte_ranks import (
     BLOCK,
@@ -22,6 +21,8 @@ from offkilter.kernels.byte_ranks import (
 from offkilter.kernels.compiling import kernel
 from offkilter.kernels.forest import Trees
 
+# Few enough for the processor to learn their branches; 400 at once were 1.7 times slower.
+_TREES_AT_ONCE = 34
 _TWO_LEAVES, _LEFT_LEAF, _RIGHT_LEAF, _NO_LEAF = range(4)
 _SPLIT = np.dtype(
     [("page", "u4"), ("limit", "i1"), ("kind", "u1"), ("left", "i1"), ("right", "i1")], align=True
@@ -33,7 +34,7 @@ class Plan(NamedTuple):
 
     ranks: RankIndex
     splits: np.ndarray  # children before parents, right subtrees before left ones
-    tree_ends: np.ndarray
+    tree_edges: np.ndarray  # where each tree's splits start, and where the last one's end
     unsplit_length: int  # the total of the trees that are a single leaf
     depth: int
 
@@ -57,33 +58,35 @@ def plan_sweep(trees: Trees) -> Plan:
     )
     splits["kind"] = 2 * is_split[left] + is_split[left + 1]
     splits["left"], splits["right"] = trees.length[left], trees.length[left + 1]
-    tree_ends = np.flatnonzero(np.isin(nodes, trees.roots, kind="table")) + 1
-    return Plan(ranks, splits, tree_ends, int(trees.length[trees.roots].sum()), trees.depth)
+    tree_edges = np.append(0, 1 + np.flatnonzero(np.isin(nodes, trees.roots, kind="table")))
+    return Plan(ranks, splits, tree_edges, int(trees.length[trees.roots].sum()), trees.depth)
 
 
 def sweep(plan: Plan, x: np.ndarray) -> np.ndarray:
     """Each row's path length summed over the trees, in the trees' units."""
     blocks = byte_ranks(plan.ranks, x)
     totals = np.full((len(blocks), BLOCK), plan.unsplit_length, np.uint32)
-    _add_trees(blocks, plan.splits, plan.tree_ends, aligned_blocks(1, plan.depth)[0], totals)
-    return totals.ravel()[: len(x)]
+    stack = aligned_blocks(1, plan.depth)[0]
+    for first in range(0, len(plan.tree_edges) - 1, _TREES_AT_ONCE):
+        edges = plan.tree_edges[first : first + _TREES_AT_ONCE + 1]
+        _add_trees(blocks, plan.splits, edges, stack, totals)
+    return totals.ravel()[: len(x)].astype(np.float64)
 
 
 @kernel
 def _add_trees(
     blocks: np.ndarray,
     splits: np.ndarray,
-    tree_ends: np.ndarray,
+    tree_edges: np.ndarray,
     stack: np.ndarray,
     totals: np.ndarray,
 ) -> None:
     for block in range(len(blocks)):
         pages, sums = blocks[block], totals[block]
-        start = 0
-        for end in tree_ends:
+        for tree in range(len(tree_edges) - 1):
             # The latest subtree's lengths stay in registers; earlier ones wait on the stack.
             lengths, n_waiting = _repeat(0), 0
-            for index in range(np.uint64(start), np.uint64(end)):
+            for index in range(np.uint64(tree_edges[tree]), np.uint64(tree_edges[tree + 1])):
                 split = splits[index]
                 page, limit = split.page, _repeat(split.limit)
                 if split.kind == _TWO_LEAVES:
@@ -101,7 +104,6 @@ def _add_trees(
             _store(stack, 0, lengths)
             for row in range(BLOCK):
                 sums[row] += np.uint8(stack[0, row])
-            start = end
 
 
 class _Bytes(types.Type):
@@ -110,7 +112,11 @@ class _Bytes(types.Type):
 
 _bytes = _Bytes("offkilter_bytes")
 _VECTOR = ir.VectorType(ir.IntType(8), BLOCK)
-register_model(_Bytes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+extending.register_model(_Bytes)(
+    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _VECTOR)
+)
+# numba's annotation would have callers pass the first argument, which numba itself supplies.
+_intrinsic: Any = extending.intrinsic
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
@@ -118,7 +124,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [row])
 
 
-@intrinsic
+@_intrinsic
 def _load(typing: Any, array: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, array, *arguments), align=1)
@@ -126,7 +132,7 @@ def _load(typing: Any, array: Any, row: Any) -> Any:
     return _bytes(array, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def _store(typing: Any, array: Any, row: Any, values: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=1)
@@ -134,7 +140,7 @@ def _store(typing: Any, array: Any, row: Any, values: Any) -> Any:
     return types.void(array, types.intp, _bytes), emit
 
 
-@intrinsic
+@_intrinsic
 def _repeat(typing: Any, byte: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lane = ir.IntType(32)
@@ -144,12 +150,12 @@ def _repeat(typing: Any, byte: Any) -> Any:
     return _bytes(types.int8), emit
 
 
-@intrinsic
+@_intrinsic
 def _choose(typing: Any, ranks: Any, limit: Any, left: Any, right: Any) -> Any:
-    """`right` where `ranks` exceed `limit`, and `left` elsewhere."""
+    """`left` where `ranks` are below `limit`, and `right` elsewhere."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        above = builder.icmp_signed(">", arguments[0], arguments[1])
-        return builder.select(above, arguments[3], arguments[2])
+        below = builder.icmp_signed("<", arguments[0], arguments[1])
+        return builder.select(below, arguments[2], arguments[3])
 
     return _bytes(_bytes, _bytes, _bytes, _bytes), emit

@@ -27,7 +27,7 @@ class Network:
         self, parameters: np.ndarray, sizes: tuple[int, ...], activations: tuple[str, ...]
     ) -> None:
         """`sizes` run from the input to the output; `activations` are the hidden layers'."""
-        self.activations = [ACTIVATIONS[name] for name in (*activations, "identity")]
+        self.activations = (*activations, "identity")
         self.weights, self.biases = [], []
         for n_in, n_out in pairwise(sizes):
             layer = parameters[: (n_in + 1) * n_out].reshape(n_in + 1, n_out)
@@ -43,7 +43,7 @@ class Network:
         ):
             z = outputs[-1] @ weights
             z += bias
-            outputs.append(activation.apply(z))
+            outputs.append(ACTIVATIONS[activation].apply(z))
         return outputs
 
     def backpropagate(self, x: np.ndarray, target: np.ndarray, gradient: "Network") -> float:
@@ -58,7 +58,7 @@ class Network:
             np.matmul(ones, delta, out=gradient.biases[layer])
             if layer > 0:
                 delta = delta @ self.weights[layer].T
-                delta *= self.activations[layer - 1].slope(outputs[layer])
+                delta *= ACTIVATIONS[self.activations[layer - 1]].slope(outputs[layer])
         return loss
 
 
