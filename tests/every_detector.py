@@ -19,7 +19,7 @@ def maker(name):
     kind = getattr(ok, name)
     assert issubclass(kind, ok.Detector)
     if name == "Wrapped":
-        return partial(kind, LocalOutlierFactor(n_neighbors=5, novelty=True))
+        return partial(kind, LocalOutlierFactor(n_neighbors=10))
     return kind
 
 

@@ -1,7 +1,7 @@
 """Which rows of a table are abnormal, at the false-alarm rate you chose, and why."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 # Names load on first use, so that `offkilter --help` waits for neither scikit-learn nor numba.
 _HOMES = {
@@ -26,6 +26,7 @@ _HOMES = {
     "evaluate": "evaluation.comparison",
     "load": "storage.model_file",
     "read_table": "tables.reading",
+    "report": "reporting.html_report",
     "scan": "detectors.scanning",
     "write_table": "tables.writing",
 }
@@ -34,6 +35,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("offkilter.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'offkilter' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"offkilter.{_HOMES[name]}"), name)

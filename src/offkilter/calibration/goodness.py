@@ -20,3 +20,9 @@ def contradicts(held_out: Floats, law: Law) -> bool:
     counts = n - np.searchsorted(np.sort(held_out), limits, side="right")
     at_least, at_most = special.bdtrc(counts - 1, n, rates), special.bdtr(counts, n, rates)
     return bool((at_least[1:] < _TOO_MANY).any() or (at_most < _TOO_FEW).any())
+
+
+def contradicts_in_bulk(held_out: Floats, law: Law) -> bool:
+    """Whether far too many scores exceed the law's median. A few wild ones cannot cause that."""
+    count = np.count_nonzero(held_out > law.limit(0.5))
+    return bool(special.bdtrc(count - 1, len(held_out), 0.5) < 0.005)

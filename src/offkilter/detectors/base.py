@@ -1,5 +1,6 @@
 """The contract that every detector inherits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, dataclass_transform
 
@@ -7,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Ints
 from offkilter.calibration.empirical import EmpiricalLaw, own_p_values
 from offkilter.calibration.laws import Law
 from offkilter.detectors import intake
@@ -31,6 +32,8 @@ from offkilter.normal.training import TrainingRows
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema, Selection, infer_schema
+
+Choice = Callable[[TrainingRows], Ints]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -72,6 +75,8 @@ class Detector(_DeclaredParameters):
     n_jobs: int | None = None
 
     _limit_names: ClassVar[tuple[str, ...]] = ("auto", "empirical")
+    # True if the fitted model holds training rows, which may then also lend values to blanks.
+    _holds_rows: ClassVar[bool] = False
 
     # What a method supplies. Only `_fit_scorer` is required.
 
@@ -110,7 +115,11 @@ class Detector(_DeclaredParameters):
         return infer_schema(cells, self.numeric, self.categorical, self.ignore)
 
     def _encode(self, cells: Cells) -> Rows:
-        return self.judge_.schema.encode(cells, type(self).__name__)
+        return self._fitted().schema.encode(cells, type(self).__name__)
+
+    def _score(self, cells: Cells) -> tuple[Rows, Floats]:
+        rows = self._encode(cells)
+        return rows, self.judge_.statistics(rows, self.n_jobs)
 
     # Fitting
 
@@ -118,18 +127,29 @@ class Detector(_DeclaredParameters):
         """Learn from a table of normal rows. `y` is ignored."""
         return self._fit_table(X)
 
-    def _fit_table(self, X: Any, schema: Schema | None = None) -> Self:
-        """`schema` keeps an earlier fit's columns, for training that continues."""
+    def _fit_table(
+        self, X: Any, schema: Schema | None = None, choose: Choice | None = None
+    ) -> Self:
+        """`schema` keeps an earlier fit's columns, for training that continues. `choose` gives
+        the positions of the rows to learn from; the others can still be checked."""
+        schema, rows, table = self._take_in(as_cells(X), FrameStyle.of(X), schema)
+        if choose is not None:
+            with threads.using(self.n_jobs):
+                rows = rows.only(choose(rows))
+        return self._fit_rows(schema, rows, table)
+
+    def _take_in(
+        self, cells: Cells, style: FrameStyle, schema: Schema | None = None
+    ) -> tuple[Schema, TrainingRows, FittedTable]:
         self._check_parameters()
-        cells = as_cells(X)
         intake.require_rows(cells)
         schema = schema or self._infer_schema(cells)
         intake.require_variation(schema)
         one_hot = OneHot(schema.n_numbers, schema.n_levels)
         with threads.using(self.n_jobs):
-            table = FittedTable.of(cells, schema.encode(cells), schema, FrameStyle.of(X))
-        usable = table.rows if table.usable is None else table.rows.only(table.usable)
-        return self._fit_rows(schema, TrainingRows(usable, one_hot, self._seed()), table)
+            table = FittedTable.of(cells, schema.encode(cells), schema, style)
+        intake.require_values(len(table.usable_rows))
+        return schema, TrainingRows(table.usable_rows, one_hot, self._seed()), table
 
     def _fit_rows(self, schema: Schema, rows: TrainingRows, table: FittedTable | None) -> Self:
         """`table` is None for rows that were streamed, which cannot be checked afterwards."""
@@ -138,27 +158,28 @@ class Detector(_DeclaredParameters):
             held_out = self._held_out_scores(scorer, rows)
             scored = np.flatnonzero(~np.isnan(held_out))
             held_out = finite(held_out[scored])
-            support, surprises = Support.fit(rows, schema, scorer.scores_levels)
+            support, surprises = Support.fit(rows, scorer.scores_levels)
             plain_law, rule, note = self._fit_law(scorer, at_least_own(held_out, scorer, rows))
             law = plain_law
             if surprises.any():
                 held_out = raised(held_out, surprises[scored], plain_law)
                 law, rule, note = self._fit_law(scorer, at_least_own(held_out, scorer, rows))
-        self._forget_fit()
-        self.judge_ = Judge(schema, rows.n_rows, scorer, support, rows.gaussian, plain_law, law)
-        self.limit_, self.limit_note_ = rule, note
-        self._table = table
+        judge = Judge(schema, rows.n_rows, scorer, support, rows.gaussian, plain_law, law)
+        self._adopt(judge, rule, note, table)
         if table is not None:
-            at = rows.sample_index[scored]
-            self._held_out = at if table.usable is None else table.usable[at], held_out
-        self._set_limit(rows)
+            self._held_out = rows.held.positions(rows.sample_index[scored]), held_out
+        self._set_limit(rows.held if table is None else table.rows)
         return self
 
-    def _set_limit(self, rows: TrainingRows) -> None:
+    def _adopt(self, judge: Judge, rule: str, note: str, table: FittedTable | None) -> None:
+        for earlier in ("_training", "_held_out", "_stream", "reading_"):
+            vars(self).pop(earlier, None)
+        self.judge_, self.limit_, self.limit_note_, self._table = judge, rule, note, table
+
+    def _set_limit(self, own: Rows) -> None:
         judge, by_hand = self.judge_, is_number(self.limit)
         threshold = self.limit if by_hand else self._named_threshold(str(self.limit))
         if self.contamination is not None:
-            own = self._table.rows if self._table else rows.held
             threshold = _cut(judge.statistics(own, self.n_jobs), self.contamination)
             self.limit_ = "contamination"
             self.limit_note_ = f"The limit flags {self.contamination:.3%} of the training rows."
@@ -189,15 +210,11 @@ class Detector(_DeclaredParameters):
     def _seed(self) -> int:
         return seed_from(self.random_state)
 
-    def _forget_fit(self) -> None:
-        for name in ("_training", "_held_out", "_stream", "file_facts_"):
-            vars(self).pop(name, None)
-
     # Scoring
 
     def anomaly_score(self, X: Any) -> Floats:
         """The method's own statistic. Larger is more abnormal."""
-        return self._fitted().statistics(self._encode(as_cells(X)), self.n_jobs)
+        return self._score(as_cells(X))[1]
 
     def p_value(self, X: Any) -> Floats:
         """The share of new normal rows that score at least as high."""
@@ -238,8 +255,7 @@ class Detector(_DeclaredParameters):
             rows, written = table.unchanged_rows(judge.schema), table.stray_cells.get
         else:
             cells = as_cells(X)
-            rows, at = self._encode(cells), judge.schema.locate(cells)
-            scores = judge.statistics(rows, self.n_jobs)
+            (rows, scores), at = self._score(cells), judge.schema.locate(cells)
             p, flagged = judge.p_values(scores, self.n_jobs), scores > judge.threshold
 
             def written(cell: tuple[int, int]) -> Any:  # type: ignore[misc]
@@ -262,6 +278,21 @@ class Detector(_DeclaredParameters):
         from offkilter.storage.model_file import save
 
         save(self, path)
+
+    def _saved_state(self, most_training_scores: int) -> dict[str, Any]:
+        """Every fitted attribute, and never the training table."""
+        self._fitted()
+        state = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        known = "_training" in vars(self)
+        if known or (self._table is not None and len(self._table.rows) <= most_training_scores):
+            state["training"] = self._training_results()
+        return state
+
+    def _restore_state(self, state: dict[str, Any]) -> None:
+        self._adopt(state["judge_"], state["limit_"], state["limit_note_"], None)
+        if "training" in state:
+            self._training = state["training"]
+        vars(self).update({name: value for name, value in state.items() if name.endswith("_")})
 
     # Fitted state
 

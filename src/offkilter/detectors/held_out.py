@@ -1,6 +1,7 @@
 """Scores of training rows from models that did not see them. Limits are set on these."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -10,14 +11,27 @@ from offkilter.detectors.scorer import Scorer
 from offkilter.errors import OffkilterError
 from offkilter.kernels import threads
 from offkilter.normal.training import TrainingRows
+from offkilter.tables.rows import Block
 
 # Smaller refits are mostly Python, which threads only slow down.
 _CELLS_WORTH_THREADS = 20_000
 
 
-def cross_fit(fit: Callable[[TrainingRows], Scorer], scorer: Scorer, rows: TrainingRows) -> Floats:
-    """Refit, preprocessing included, without each fold of the sample, and score that fold."""
-    held_out, scores = rows.held_out, np.empty(rows.sample.n_rows)
+class Scoring(Protocol):
+    def score(self, block: Block) -> Floats: ...
+
+
+def cross_fit(
+    fit: Callable[[TrainingRows], Scoring],
+    scorer: Scoring,
+    rows: TrainingRows,
+    shape: tuple[int, ...] = (),
+) -> Floats:
+    """Refit, preprocessing included, without each fold of the sample, and score that fold.
+
+    `shape` is that of one row's score, for scorers that give several.
+    """
+    held_out, scores = rows.held_out, np.empty((rows.sample.n_rows, *shape))
 
     @np.errstate(all="ignore")
     def refit(fold: int) -> None:

@@ -31,6 +31,11 @@ def require_rows(cells: Cells) -> None:
         )
 
 
+def require_values(n_rows: int) -> None:
+    if n_rows < 2:
+        raise OffkilterError("Fewer than 2 rows of the table have values. Fit on more rows.")
+
+
 def require_variation(schema: Schema) -> None:
     if not schema.varying.any():
         why = "; ".join(f"{column.name!r}: {column.note}" for column in schema.columns[:6])
@@ -57,11 +62,13 @@ class FittedTable:
         strays = {(row, j): cells.cell(row, at[j]) for row, j in stray_at.tolist()}
         warn_of_strays(strays, schema)
         usable = np.flatnonzero(~empty) if empty.any() else None
-        if usable is not None and len(usable) < 2:
-            raise OffkilterError("Fewer than 2 rows of the table have values. Fit on more rows.")
         if len(rows) * rows.n_columns > _COPIED_CELLS:
             return cls(rows, style, usable, strays, fingerprint)
         return cls(rows.copy(), style, usable, strays, None)
+
+    @property
+    def usable_rows(self) -> Rows:
+        return self.rows if self.usable is None else self.rows.only(self.usable)
 
     def unchanged_rows(self, schema: Schema) -> Rows:
         if self.fingerprint is not None and _survey(self.rows, schema)[2] != self.fingerprint:

@@ -106,9 +106,6 @@ class NumericDetector(Detector):
     Columns are standardised if the method has a `scale` parameter and it is true.
     """
 
-    # True if the model holds training rows anyway, so that they may lend values to blanks.
-    _holds_rows: ClassVar[bool] = False
-
     def _fit_model(self, training: Training) -> Model:
         raise NotImplementedError
 

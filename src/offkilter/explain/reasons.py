@@ -81,10 +81,11 @@ class Reasoner:
         unseen = block.codes == np.array(schema.n_levels, int)
         happened = np.argwhere(np.hstack([events.cells[:, : schema.n_numbers] > 0, unseen]))
         for row, j in happened[np.argsort(-events.cells[*happened.T], kind="stable")].tolist():
-            if (always := schema.watched[j].value) is None:
+            if j >= schema.n_numbers:
                 cell = written(row, j)
                 text = f"{names[j]} {quoted(_plain(cell))} was never seen"
             else:
+                always = support.constant_values[support.constants == j].item()
                 text = (
                     f"{names[j]} is {exact(block.numbers[row, j])}; it was always {exact(always)}"
                 )

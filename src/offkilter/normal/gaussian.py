@@ -10,6 +10,7 @@ from offkilter.kernels import gaussian as loops
 from offkilter.kernels.gaussian import PINNED_VARIANCE
 from offkilter.normal.moments import Moments, Summary
 from offkilter.stored import Stored
+from offkilter.tables.rows import all_finite
 
 _EM_ROUNDS = 25
 _EM_TOLERANCE = 1e-3
@@ -90,6 +91,11 @@ class Gaussian(Stored):
         """The axes along which rows are taken to move."""
         return (self.variances > 0) | self.wide
 
+    @property
+    def moves(self) -> Mask:
+        """The columns that are not constant: standardised, their variance is 1."""
+        return self.variances @ self.axes**2 > 0.5
+
     @cached_property
     def rank(self) -> int:
         return int(self.spanned.sum())
@@ -123,13 +129,20 @@ class Gaussian(Stored):
         return loops.squared_norms(x, self.mean, self._upper)
 
     def filled(self, x: Floats) -> tuple[Floats, Floats]:
-        """Rows with each blank at its conditional mean, and the dimensions each row lost.
-
-        A filled row's distance is the marginal distance of the cells it has.
-        """
+        """Rows with each blank at its conditional mean, and the dimensions each row lost."""
         z = self.standardised(x)
         lost = loops.fill(z, self.precision).lost
         return np.where(np.isnan(x), self.mean + z * self.scale, x), lost
+
+    def marginal(self, x: Floats) -> tuple[Floats, Floats | None]:
+        """Each row's distance over the cells it has, and the dimensions lost (None if none)."""
+        distances = self.distances(x)
+        if all_finite(distances):
+            return distances, None
+        gaps, lost = np.flatnonzero(np.isnan(distances)), np.zeros(len(x))
+        filled, lost[gaps] = self.filled(x[gaps])
+        distances[gaps] = self.distances(filled)
+        return distances, lost
 
     def departures(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """Each cell in standard deviations: from its mean, and from what the row's other cells

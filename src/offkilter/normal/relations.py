@@ -25,7 +25,7 @@ class Relations(Stored):
             return None
         normals = gaussian.axes[~gaussian.spanned]
         # Not news: that constants are constant, and that each category's slots sum to 1.
-        constant = gaussian.covariance.diagonal() <= 1e-12 * gaussian.scale**2
+        constant = ~gaussian.moves
         is_slot = np.arange(width) >= one_hot.n_numbers
         known = np.eye(width)[constant | (is_slot & (not among_levels))]
         if among_levels:

@@ -13,7 +13,6 @@ from offkilter.normal.relations import Relations
 from offkilter.normal.training import TrainingRows
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
-from offkilter.tables.schema import Schema
 
 # With fewer rows, that something never happened says nothing.
 _ROWS_TO_TELL = 10
@@ -43,15 +42,17 @@ class Support(Stored):
     unmeasured_surprise: float
 
     @classmethod
-    def fit(
-        cls, rows: TrainingRows, schema: Schema, scores_levels: bool
-    ) -> "tuple[Support | None, Floats]":
+    def fit(cls, rows: TrainingRows, scores_levels: bool) -> "tuple[Support | None, Floats]":
         """The support, or None if it cannot be left, and each sample row's held-out surprise.
 
         A method that `scores_levels` weighs routine new levels and combinations itself.
         """
         (numbers, codes), n = rows.held_out, rows.sample.n_rows
-        varying = schema.varying[: schema.n_numbers]
+        varying = rows.gaussian.moves[: rows.one_hot.n_numbers]
+        values = rows.gaussian.mean
+        if not varying.all():  # the rows may be fewer than the table's, or more than the sample's
+            values, highest = rows.ranges
+            varying = values != highest
         unseen = codes == np.array(rows.n_levels, int)
         level_surprises, held_levels = _rarity(unseen, rows.folds, unseen.sum(axis=0))
         if scores_levels:
@@ -76,12 +77,11 @@ class Support(Stored):
         constants = np.flatnonzero(~varying)
         if not (rows.n_levels or len(constants) or relations):
             return None, held
-        values = np.array([schema.watched[at].value for at in constants], float)
         support = cls(
             rows.n_levels,
             level_surprises,
             constants,
-            values,
+            values[constants],
             float(move_surprise[0]),
             float(moves.max(initial=0)),
             relations,

@@ -1,7 +1,7 @@
 """The rows that a method learns from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
@@ -102,7 +102,8 @@ class TrainingRows:
         return not all_finite(numbers) or bool(((codes < 0) | (codes == self.n_levels)).any())
 
     def only(self, index: Ints) -> "TrainingRows":
-        return replace(self, held=self.held.only(index))
+        """Some rows of `held`, as the whole of a table."""
+        return TrainingRows(self.held.only(index), self.one_hot, self.seed)
 
     @cached_property
     def expanded(self) -> Floats:

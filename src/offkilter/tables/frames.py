@@ -79,6 +79,10 @@ class FrameStyle:
             return cls(nw.from_native(frame.iloc[:0, :0]).implementation, frame.index)
         return cls(nw.from_native(frame, eager_only=True).implementation)
 
+    def unindexed(self) -> "FrameStyle":
+        """For answers whose rows are not the caller's."""
+        return FrameStyle(self.backend)
+
     def frame(self, columns: Mapping[str, np.ndarray | pl.Series]) -> Any:
         if self.backend.is_polars():
             return pl.DataFrame(columns)

@@ -69,7 +69,11 @@ class Rows:
         return self.codes.shape[1] + (len(numbers) if isinstance(numbers, list) else len(numbers.T))
 
     def only(self, rows: Ints) -> "Rows":
-        return replace(self, index=rows if self.index is None else self.index[rows])
+        return replace(self, index=self.positions(rows))
+
+    def positions(self, rows: Ints) -> Ints:
+        """Where rows of this view stand in the whole table."""
+        return rows if self.index is None else self.index[rows]
 
     def copy(self) -> "Rows":
         """In our own memory, as one matrix."""

@@ -1,0 +1,3 @@
+from offkilter.cli.app import main
+
+main()

@@ -1,0 +1,64 @@
+"""`offkilter demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from offkilter.cli import terminal
+from offkilter.cli.check import check
+from offkilter.cli.options import Columns, Fitting, Output, Reading
+
+_N_MALIGNANT = 12
+
+
+def demo(
+    folder: Annotated[
+        Path, Option("--folder", "--output", "-o", help="Where to write the demo's files.")
+    ] = Path("offkilter-demo"),
+) -> None:
+    """Run a check on real measurements that scikit-learn bundles."""
+    import numpy as np
+    import polars as pl
+    from sklearn.datasets import load_breast_cancer
+
+    from offkilter.tables.writing import write_table
+
+    data = load_breast_cancer()
+    table = pl.DataFrame(data.data, schema=list(data.feature_names), orient="row")
+    table.insert_column(0, pl.Series("sample", [f"S{row + 1:03}" for row in range(len(table))]))
+    table.insert_column(1, pl.Series("diagnosis", data.target_names[data.target]))
+    order = np.random.default_rng(0).permutation(len(table))
+    benign, malignant = order[data.target[order] == 1], order[data.target[order] == 0]
+    split = 2 * len(benign) // 3
+    today = np.sort([*benign[split:], *malignant[:_N_MALIGNANT]])
+
+    folder.mkdir(parents=True, exist_ok=True)
+    good, new, result, report = (
+        str(folder / name) for name in ("good.csv", "today.csv", "result.csv", "report.html")
+    )
+    write_table(table[np.sort(benign[:split])].drop("diagnosis"), good)
+    write_table(table[today], new)
+    terminal.show(
+        [
+            "Cell measurements from the Wisconsin breast-cancer study (Wolberg, Street and "
+            "Mangasarian).",
+            f"good.csv has {split} benign samples. today.csv has {len(today)} others, of which "
+            f"{_N_MALIGNANT} are malignant.",
+            "",
+            f"$ offkilter check {good} {new} -o {result} --report {report}",
+            "",
+        ]
+    )
+    outputs = Output(output=result, report=report)
+    check(good, new, outputs=outputs, fitting=Fitting(), choices=Columns(), reading=Reading())
+    found = pl.read_csv(result).filter("flagged")["diagnosis"]
+    n_found = int((found == "malignant").sum())
+    terminal.show(
+        [
+            "",
+            f"Without seeing a diagnosis, it flagged {n_found} of the {_N_MALIGNANT} malignant "
+            f"samples and {len(found) - n_found} of the {len(benign) - split} benign ones.",
+            f"Open {report} in a browser.",
+        ]
+    )

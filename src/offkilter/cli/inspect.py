@@ -1,0 +1,73 @@
+"""`offkilter inspect`."""
+
+from typing import Annotated, Any
+
+from typer import Argument
+
+from offkilter.cli import terminal
+from offkilter.cli.options import Columns, Fitting, Reading
+
+
+def inspect(
+    file: Annotated[str, Argument(help="A table or a saved model.")],
+    choices: Columns,
+    reading: Reading,
+) -> None:
+    """Show how a file is read and what each column is taken to be."""
+    from offkilter.cli import inputs
+
+    model = inputs.saved_model(file, Fitting(), choices, None)
+    if model is None:
+        terminal.show(_table_lines(inputs.read(file, reading), choices))
+    else:
+        terminal.show(_model_lines(file, model))
+
+
+def _table_lines(table: Any, choices: Columns) -> list[str]:
+    import numpy as np
+
+    from offkilter.cli.inputs import column_parameters
+    from offkilter.tables.frames import as_cells
+    from offkilter.tables.schema import infer_schema
+    from offkilter.tables.values import as_numbers
+
+    frame = table.frame
+    with terminal.about(table.name):
+        schema = infer_schema(as_cells(frame), **column_parameters(choices, frame.columns))
+    rows = [["column", "kind", "blanks", ""]]
+    for column, cells in zip(schema.columns, frame, strict=True):
+        n_blank, detail = cells.null_count(), _detail(column)
+        if column.kind == "number":
+            numbers = as_numbers(cells)
+            n_blank, readable = np.isnan(numbers).sum(), numbers[np.isfinite(numbers)]
+            detail = f"{readable.min():.6g} to {readable.max():.6g}"
+            if len(stray := np.flatnonzero(np.isinf(numbers))):
+                first = f"{cells[int(stray[0])]!r} in data row {stray[0] + 1:,}"
+                detail += f"; not a number in {len(stray):,} cell(s), such as {first}"
+        rows.append([column.name, column.kind, f"{n_blank:,}", detail])
+    heading = f"{table.name}: {frame.height:,} rows, {frame.width:,} columns"
+    layout = terminal.aligned([list(each) for each in table.layout.describe()])
+    return [heading, *layout, "", *terminal.aligned(rows, right=(2,))]
+
+
+def _model_lines(file: str, model: Any) -> list[str]:
+    options = getattr(model, "reading_", {}).get("options", {})
+    facts = [
+        ["Method", " ".join(repr(model).split())],
+        ["Training rows", f"{model.n_rows_:,}"],
+        ["False-alarm rate", f"{model.alpha_:.3g}"],
+        ["Limit", f"{model.threshold_:.6g}. {model.limit_note_}"],
+        ["Holds training rows", "yes" if model._holds_rows else "no"],
+        *([f"Reads with {name}", repr(value)] for name, value in options.items() if value),
+    ]
+    rows = [[column.name, column.kind, _detail(column)] for column in model.judge_.schema.columns]
+    columns = terminal.aligned([["column", "kind", ""], *rows])
+    return [f"{file}: a model", *terminal.aligned(facts), "", *columns]
+
+
+def _detail(column: Any) -> str:
+    from offkilter.explain.wording import listed, quoted
+
+    if column.kind == "category":
+        return f"{len(column.levels):,} levels: {listed([*map(quoted, column.levels)], 5)}"
+    return column.note if column.watched else f"set aside: {column.note}"

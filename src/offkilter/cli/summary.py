@@ -1,0 +1,79 @@
+"""The few lines that a person reads after a run."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from offkilter.cli.terminal import aligned
+from offkilter.explain.verdict import verdict
+from offkilter.explain.wording import listed
+
+if TYPE_CHECKING:
+    from offkilter.explain.findings import Findings
+
+_WORST_ROWS = 10
+_DRIVERS = 5
+
+
+@dataclass
+class Summary:
+    """Gathers a table's findings, a batch at a time, in bounded memory."""
+
+    model: Any
+    fdr: float | None = None
+    n_rows: int = 0
+    n_flagged: int = 0
+    drivers: Counter[str] = field(default_factory=Counter)
+    worst: list[tuple[float, float, int, str, str]] = field(default_factory=list)
+    label: str | None = None
+
+    def add(self, findings: "Findings", table: pl.DataFrame) -> None:
+        self.label = self.label or row_label(self.model, table.columns)
+        for row in findings.worst(_WORST_ROWS):
+            name = table[row, self.label] if self.label else None
+            place, reason = self.n_rows + row + 1, findings.reason(row)
+            order = findings.p_values[row], -findings.scores[row]
+            self.worst.append((*order, place, "" if name is None else str(name)[:40], reason))
+        self.worst = sorted(self.worst)[:_WORST_ROWS]
+        self.drivers.update(dict(findings.drivers()))
+        self.n_rows += len(findings.scores)
+        self.n_flagged += len(findings.reasons)
+
+    def lines(self) -> list[str]:
+        lines = verdict(self.n_rows, self.n_flagged, self.model.alpha_, self.fdr)
+        if self.drivers:
+            counts = [f"{name} ({count:,})" for name, count in self.drivers.most_common(_DRIVERS)]
+            lines.append(f"Columns most often to blame: {', '.join(counts)}.")
+        if self.worst:
+            rows = [["row", self.label or "", "p-value", "reason"]]
+            rows += [[str(row), name, f"{p:.2g}", why] for p, _, row, name, why in self.worst]
+            rows = rows if self.label else [[row[0], *row[2:]] for row in rows]
+            heading = "The worst rows" if self.n_flagged > _WORST_ROWS else "The flagged rows"
+            lines += ["", f"{heading}:", *aligned(rows, right=(0,))]
+        return [*lines, "", *model_lines(self.model)]
+
+
+def row_label(model: Any, names: list[str]) -> str | None:
+    """The column by which people know a row: an identifier, or else a time."""
+    kinds = model.columns_
+    found = [name for kind in ("identifier", "time") for name in names if kinds.get(name) == kind]
+    return found[0] if found else None
+
+
+def model_lines(model: Any) -> list[str]:
+    kinds = Counter(model.columns_.values())
+    n_used = kinds["number"] + kinds["category"] + kinds["constant"]
+    lines = [
+        f"{type(model).__name__} learnt from {model.n_rows_:,} rows and {n_used:,} "
+        f"column{'s' * (n_used != 1)}. {model.limit_note_}"
+    ]
+    by_note: dict[tuple[bool, str], list[str]] = defaultdict(list)
+    for name, note in model.column_notes_.items():
+        constant = model.columns_[name] == "constant"
+        by_note[constant, "" if constant else note].append(name)
+    for (constant, note), names in sorted(by_note.items()):
+        what = "Constant, and watched for a change" if constant else f"Set aside because {note}"
+        lines.append(f"{what}: {listed(names, 8)}.")
+    return lines
