@@ -44,7 +44,7 @@ def beats_walking(trees: Trees, x: np.ndarray) -> bool:
     if len(x) < BLOCK:
         return False
     n_splits = len(trees.left) / 2
-    return n_splits / 60 + 3 * x.shape[1] < 2 * len(trees.roots) * trees.depth
+    return n_splits / 40 + 3 * x.shape[1] < 2 * len(trees.roots) * trees.depth
 
 
 def plan_sweep(trees: Trees) -> Plan:
