@@ -5,12 +5,19 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 from offkilter.detectors.latent_mixture import LatentMixture, exclusive_pairs
+from offkilter.detectors.level_counts import LevelCounts
 from offkilter.kernels.variational import one_hot
 
 
 def fit(codes, n_levels=None):
     n_levels = codes.max(axis=0) + 1 if n_levels is None else np.array(n_levels)
-    return LatentMixture.fit(codes.astype(np.int32), n_levels, 8, np.random.default_rng(0))
+    return LatentMixture.fit(
+        LevelCounts.of(codes, n_levels),
+        codes,
+        np.zeros(len(n_levels), bool),
+        8,
+        np.random.default_rng(0),
+    )
 
 
 def related_codes(n_rows, n_levels):
@@ -85,10 +92,13 @@ def test_one_missing_combination_stands_out_among_unrelated_columns():
 def test_levels_that_had_no_chance_to_meet_are_not_exclusive():
     starts = np.array([0, 2, 4])
     apart = np.array([[0, -1], [1, -1], [-1, 2], [-1, 3]] * 50)
-    assert len(exclusive_pairs(one_hot(apart, 4), starts)) == 0
+    assert len(exclusive_pairs(one_hot(apart, 4), starts, np.zeros(2, bool), 1.0)) == 0
     tied = np.array([[0, 2], [1, 3]] * 50)
-    assert sorted(exclusive_pairs(one_hot(tied, 4), starts).tolist()) == [[0, 3], [1, 2]]
-    assert len(exclusive_pairs(one_hot(tied[:6], 4), starts)) == 0
+    assert sorted(exclusive_pairs(one_hot(tied, 4), starts, np.zeros(2, bool), 1.0).tolist()) == [
+        [0, 3],
+        [1, 2],
+    ]
+    assert len(exclusive_pairs(one_hot(tied[:6], 4), starts, np.zeros(2, bool), 1.0)) == 0
 
 
 def test_thousands_of_levels_share_few_slots_and_keep_their_relations():

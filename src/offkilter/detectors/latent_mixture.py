@@ -9,6 +9,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from offkilter.detectors.categorical import LevelModel
+from offkilter.detectors.level_counts import LevelCounts
 from offkilter.detectors.level_slots import LevelSlots
 from offkilter.kernels.softmax import (
     cap_pairs,
@@ -18,7 +20,6 @@ from offkilter.kernels.softmax import (
 )
 from offkilter.kernels.threads import slices, stop_if_cancelled
 from offkilter.kernels.variational import column_sums, fit_posterior, one_hot
-from offkilter.stored import Stored
 
 _MOST_ROWS = 16_000
 _ANCHORS = 1024
@@ -28,7 +29,7 @@ _MOST_PAIRED_SLOTS = 1024
 _CELLS_AT_ONCE = 2**18
 
 
-class LatentMixture(Stored):
+class LatentMixture(LevelModel):
     levels: LevelSlots
     table: np.ndarray  # p(slot | anchor), slots x anchors
     anchors: np.ndarray  # dimensions x anchors
@@ -36,9 +37,19 @@ class LatentMixture(Stored):
 
     @classmethod
     def fit(
-        cls, codes: np.ndarray, n_levels: np.ndarray, n_latent: int, rng: np.random.Generator
+        cls,
+        tally: LevelCounts,
+        codes: np.ndarray,
+        continuous: np.ndarray,
+        n_latent: int,
+        rng: np.random.Generator,
+        growth: float = 1.0,
     ) -> "LatentMixture":
-        levels = LevelSlots.fit(codes, n_levels, rng)
+        """`tally` counts every training row; `codes` may be a sample of them.
+
+        `continuous` marks binned measurements. A fold acts as a table `growth` times its size.
+        """
+        levels = LevelSlots.fit(tally, codes, rng)
         slots = levels.slots(codes[rng.permutation(len(codes))[:_MOST_ROWS]])
         posterior = fit_posterior(slots, levels.starts, n_latent, rng)
 
@@ -49,7 +60,7 @@ class LatentMixture(Stored):
         slopes, offsets = posterior.weights[0, :, :-1], posterior.weights[0, :, -1:]
 
         indicators = one_hot(slots, levels.starts[-1])
-        doubt = 1 / (1 + (n_rows / _EVEN_ROWS) ** 2)
+        doubt = 1 / (1 + (growth * n_rows / _EVEN_ROWS) ** 2)
         independent = np.log(indicators.sum(axis=0) + 1)[:, None]
         logits = (1 - doubt) * (slopes @ anchors + offsets) + doubt * independent
         table, no_noise = np.empty_like(logits), np.zeros_like(logits)
@@ -57,12 +68,12 @@ class LatentMixture(Stored):
 
         # An anchor keeps the levels of the row it came from, and gives up those that exclude them.
         own = np.ascontiguousarray(indicators[owners].toarray().T)
-        cap_pairs(table, own, exclusive_pairs(indicators, levels.starts), np.float32(0.1 / n_rows))
+        pairs = exclusive_pairs(indicators, levels.starts, continuous, growth)
+        cap_pairs(table, own, pairs, np.float32(0.1 / (growth * n_rows)))
         table /= column_sums(table, levels.starts)
         return cls(levels, table, np.ascontiguousarray(anchors), posterior.bound)
 
     def score(self, codes: np.ndarray) -> np.ndarray:
-        """-ln p(the cells that are not blank)."""
         log_probability = self._posterior(codes, self.anchors[:0])[:, 0]
         return -log_probability - self.levels.log_shares(codes).sum(axis=1)
 
@@ -71,7 +82,6 @@ class LatentMixture(Stored):
         return self._posterior(codes, self.anchors)[:, :-1]
 
     def surprise(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each cell: ln p(likeliest level | rest) - ln p(its level | rest), and that level."""
         levels, slots = self.levels, self.levels.slots(codes)
         observed, likeliest = np.empty(codes.shape), np.empty(codes.shape)
         expected = np.empty(codes.shape, np.int32)
@@ -101,21 +111,26 @@ class LatentMixture(Stored):
         return np.log(self.table)
 
 
-def exclusive_pairs(indicators: sparse.csr_array, starts: np.ndarray) -> np.ndarray:
+def exclusive_pairs(
+    indicators: sparse.csr_array, starts: np.ndarray, continuous: np.ndarray, growth: float
+) -> np.ndarray:
     """Pairs of slots that never meet, though both are too common for that to be chance.
 
     A smooth map from a Gaussian cannot give such a pair a probability near 0 by itself.
     """
+    if continuous.all():
+        return np.empty((0, 2), np.int64)
     counts = indicators.sum(axis=0)
     common = np.argsort(-counts, kind="stable")[: min(_MOST_PAIRED_SLOTS, np.count_nonzero(counts))]
     holds = indicators[:, common].toarray()
-    columns = np.searchsorted(starts, common, side="right")
+    columns = np.searchsorted(starts, common, side="right") - 1
     meetings = holds.T @ holds
     # Only rows with both columns filled in gave a pair its chance to meet.
     same_column = (columns[:, None] == columns).astype(np.float32)
     chances = meetings @ same_column
-    expected = chances * chances.T / np.maximum(same_column @ chances, 1)
-    candidates = columns[:, None] < columns
+    expected = growth * chances * chances.T / np.maximum(same_column @ chances, 1)
+    # The bins of two measurements thin out gradually, and the smooth map suits that.
+    candidates = (columns[:, None] < columns) & ~np.outer(continuous[columns], continuous[columns])
     # Independent slots miss each other with probability exp(-expected) at most.
     unlikely = expected > 1 + np.log1p(candidates.sum())
     return common[np.argwhere(candidates & (meetings == 0) & unlikely)]

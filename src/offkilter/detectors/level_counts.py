@@ -24,11 +24,23 @@ class LevelCounts(Stored):
     def starts(self) -> np.ndarray:
         return starts_of(self.n_levels + 1)
 
+    @cached_property
+    def n_cells(self) -> np.ndarray:
+        """For each column, the cells counted."""
+        return np.add.reduceat(self.counts, self.starts[:-1])
+
+    @cached_property
+    def n_slots(self) -> np.ndarray:
+        """For each column, the levels that occur, and one more for all that do not."""
+        return np.add.reduceat(np.sign(self.counts), self.starts[:-1]) + 1
+
     def column(self, index: int) -> np.ndarray:
         return self.counts[self.starts[index] : self.starts[index + 1]]
 
     def merge(self, other: "LevelCounts") -> "LevelCounts":
         """The counts of both sets of rows. Either may know further levels after the shared ones."""
+        if np.array_equal(self.n_levels, other.n_levels):
+            return LevelCounts(self.counts + other.counts, self.n_levels)
         n_levels = np.maximum(self.n_levels, other.n_levels)
         merged = LevelCounts(np.zeros(np.sum(n_levels + 1), np.int64), n_levels)
         for index in range(len(n_levels)):

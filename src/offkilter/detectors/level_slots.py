@@ -13,7 +13,6 @@ _COMMON_LEVELS = 31
 _HALVINGS = 5
 # With fewer rows, a level's company is mostly chance.
 _LEAST_ROWS_TO_GROUP = 8
-_PROFILE_ROWS = 200_000
 _PROFILE_WIDTH = 16
 
 
@@ -29,13 +28,12 @@ class LevelSlots(Stored):
     log_share: np.ndarray  # by level
 
     @classmethod
-    def fit(cls, codes: np.ndarray, n_levels: np.ndarray, rng: np.random.Generator) -> "LevelSlots":
-        tally = LevelCounts.of(codes, n_levels)
+    def fit(cls, tally: LevelCounts, sample: np.ndarray, rng: np.random.Generator) -> "LevelSlots":
+        n_levels = tally.n_levels
         counts = [tally.column(index) for index in range(len(n_levels))]
         crowded = np.array([np.count_nonzero(column) >= _MOST_SLOTS for column in counts])
         groups = [np.where(column > 0, np.arange(len(column)), -1) for column in counts]
         if crowded.any():
-            sample = codes[:: -(-len(codes) // _PROFILE_ROWS)]
             company = _company(sample[:, ~crowded], n_levels[~crowded], rng)
             for index in np.flatnonzero(crowded):
                 groups[index] = _group_levels(counts[index], sample[:, index], company)

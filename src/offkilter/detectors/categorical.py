@@ -1,0 +1,103 @@
+"""The base of methods that see every column as a category."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, ClassVar
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints, Mask
+from offkilter.detectors.base import Detector
+from offkilter.detectors.bins import Bins
+from offkilter.detectors.held_out import cross_fit
+from offkilter.detectors.level_counts import LevelCounts
+from offkilter.detectors.scorer import Scorer
+from offkilter.normal.training import TrainingRows
+from offkilter.stored import Stored
+from offkilter.tables.rows import Block
+
+
+class LevelModel(Stored):
+    """A probability for every row of level codes."""
+
+    def score(self, codes: Ints) -> Floats:
+        """-ln p(the cells that are not blank)."""
+        raise NotImplementedError
+
+    def surprise(self, codes: Ints) -> tuple[Floats, Ints, Mask]:
+        """For each cell: how far the score would fall with the likeliest level, and that level."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class LevelTraining:
+    """The training rows as level codes."""
+
+    rows: TrainingRows
+    bins: Bins
+    growth: float  # for a fold, how many times larger the table is that it stands in for
+
+    @property
+    def continuous(self) -> Mask:
+        return np.append(self.bins.continuous, np.zeros(len(self.rows.n_levels), bool))
+
+    def codes(self, max_rows: int) -> Ints:
+        return _codes(self.bins, self.rows.block(max_rows))
+
+    @cached_property
+    def counts(self) -> LevelCounts:
+        """Of every row."""
+        n_levels = np.array([*self.bins.n_levels, *self.rows.n_levels])
+        parts = self.rows.map_blocks(lambda rows: LevelCounts.of(_codes(self.bins, rows), n_levels))
+        return reduce(LevelCounts.merge, parts)
+
+
+class LevelScorer(Scorer):
+    bins: Bins
+    model: LevelModel
+
+    scores_levels: ClassVar[bool] = True
+
+    def codes(self, block: Block) -> Ints:
+        return _codes(self.bins, block)
+
+    def score(self, block: Block) -> Floats:
+        return self.model.score(self.codes(block)) + self.bins.tail_costs(block.numbers).sum(axis=1)
+
+    def blame(self, block: Block) -> Floats:
+        blame = self.model.surprise(self.codes(block))[0]
+        blame[:, : block.numbers.shape[1]] += self.bins.tail_costs(block.numbers)
+        return blame
+
+    def expected_levels(self, block: Block) -> Ints:
+        return self.model.surprise(self.codes(block))[1][:, block.numbers.shape[1] :]
+
+
+class CategoricalDetector(Detector):
+    """A method supplies `_fit_model`, and inherits the binning of numbers."""
+
+    # Bins of even counts keep their own chance out of the score, which leaves it to relations.
+    _even_counts: ClassVar[bool] = False
+
+    def _fit_model(self, training: LevelTraining) -> LevelModel:
+        raise NotImplementedError
+
+    def _fit_scorer(self, rows: TrainingRows) -> LevelScorer:
+        return self._fit_binned(rows, rows.sample.n_rows)
+
+    def _held_out_scores(self, scorer: Any, rows: TrainingRows) -> Floats:
+        # Folds follow the rules for the whole table's size. Fewer bins would lower every score.
+        return cross_fit(lambda part: self._fit_binned(part, rows.sample.n_rows), scorer, rows)
+
+    def _fit_binned(self, rows: TrainingRows, n_rows: int) -> LevelScorer:
+        bins = Bins.fit(rows.sample.numbers, n_rows, self._even_counts)
+        training = LevelTraining(rows, bins, growth=n_rows / rows.sample.n_rows)
+        return LevelScorer(bins, self._fit_model(training))
+
+    @property
+    def _model(self) -> Any:
+        return self._scorer.model
+
+
+def _codes(bins: Bins, block: Block) -> Ints:
+    return np.hstack([bins.codes(block.numbers), block.codes])

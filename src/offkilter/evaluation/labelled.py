@@ -1,0 +1,79 @@
+"""A table split into its features and its labels, so that no method can see the answer."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offkilter.errors import OffkilterError, OffkilterWarning
+from offkilter.evaluation.labels import Labels, read_labels
+from offkilter.tables.frames import as_cells, as_polars, as_text
+from offkilter.tables.schema import Selection, infer_schema, select
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The rows that have a label."""
+
+    features: pl.DataFrame
+    labels: Labels
+    set_aside: dict[str, str]  # by column, the reason
+
+    @classmethod
+    def of(cls, table: Any, label: Any, abnormal: Any, kinds: dict[str, Selection]) -> "Labelled":
+        """`kinds` holds the caller's `numeric`, `categorical` and `ignore`."""
+        features = as_polars(table)
+        if np.ndim(label) == 0:
+            column = features.to_series(select([label], features.columns, "label")[0])
+            set_aside = {column.name: "it is the label"}
+        else:
+            column = _label_column(label, features.height)
+            set_aside = {each.name: "it is the label" for each in features if _same(each, column)}
+        labels = read_labels(column, abnormal)
+        # Running numbers and times show only in the whole table, and often give the label away.
+        for each in infer_schema(as_cells(table), **kinds).columns:
+            if each.kind in ("identifier", "time", "ignored"):
+                set_aside.setdefault(each.name, each.note)
+        # Emptied and not dropped, so that options which give columns by position still hold.
+        emptied = [pl.repeat(None, pl.len(), dtype=pl.Float64).alias(name) for name in set_aside]
+        features = features.with_columns(emptied)[labels.rows]
+        _warn_of_giveaways(features, labels.is_abnormal)
+        return cls(features, labels, set_aside)
+
+
+def _label_column(label: Any, n_rows: int) -> pl.Series:
+    values = label if hasattr(label, "to_frame") else np.asarray(label, object).reshape(-1, 1)
+    column = as_polars(values).to_series().rename("label")
+    if len(column) != n_rows:
+        raise OffkilterError(
+            f"There are {len(column):,} labels for {n_rows:,} rows. Give one for each row, or "
+            "the name of the column that holds them."
+        )
+    return column
+
+
+def _same(first: pl.Series, second: pl.Series) -> bool:
+    def text(column: pl.Series) -> pl.Series:
+        return as_text(column.cast(pl.Int8) if column.dtype == pl.Boolean else column)
+
+    return text(first[:50]).equals(text(second[:50])) and text(first).equals(text(second))
+
+
+def _warn_of_giveaways(features: pl.DataFrame, is_abnormal: np.ndarray) -> None:
+    """Warn of a column, such as the kind of fault, that by itself gives the label exactly."""
+    normal, abnormal = np.flatnonzero(~is_abnormal), np.flatnonzero(is_abnormal)
+    for column in features:
+        if as_text(column[normal[:50]]).n_unique() > 1:
+            continue
+        text = as_text(column)
+        usual = text[normal].unique()
+        if len(usual) == 1 and text[abnormal].ne_missing(usual[0]).all():
+            warnings.warn(
+                f"Column {column.name!r} has one value in every normal row, and in no abnormal "
+                f"one. If it records the outcome, leave it out with ignore=[{column.name!r}] "
+                "(--ignore).",
+                OffkilterWarning,
+                stacklevel=5,
+            )

@@ -1,0 +1,99 @@
+"""What an evaluation found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from offkilter.arrays import Floats, Mask
+from offkilter.evaluation.metrics import ROC_GRID, Ranking
+
+MEASURES = (
+    "roc_auc",
+    "average_precision",
+    "top_k_precision",
+    "false_alarm_rate",
+    "detection_rate",
+    "seconds",
+)
+
+
+class Trial(NamedTuple):
+    """One method on one draw."""
+
+    measures: tuple[float, ...]  # in the order of MEASURES
+    roc: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, flagged: Mask, is_abnormal: Mask, seconds: float) -> "Trial":
+        ranking = Ranking(scores, is_abnormal)
+        ranks = ranking.roc_auc(), ranking.average_precision(), ranking.top_k_precision()
+        rates = float(flagged[~is_abnormal].mean()), float(flagged[is_abnormal].mean())
+        return cls((*ranks, *rates, seconds), ranking.roc())
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Methods measured against labels, all on the same draws.
+
+    Attributes
+    ----------
+    trials : for each method that ran, its result on each draw
+    failures : for each method that did not, the error that stopped it
+    abnormal : the label values that were taken as abnormal
+    n_normal, n_abnormal : how many rows have each kind of label
+    set_aside : columns that no method saw, with the reason
+    """
+
+    trials: Mapping[str, Sequence[Trial]]
+    failures: Mapping[str, Exception]
+    abnormal: tuple[str, ...]
+    n_normal: int
+    n_abnormal: int
+    set_aside: Mapping[str, str]
+
+    @property
+    def draws(self) -> pl.DataFrame:
+        """A row for each method and draw."""
+        rows = [
+            (method, draw, *trial.measures)
+            for method, trials in self.trials.items()
+            for draw, trial in enumerate(trials)
+        ]
+        schema = {"method": str, "draw": int} | dict.fromkeys(MEASURES, float)
+        return pl.DataFrame(rows, schema, orient="row")
+
+    @property
+    def summary(self) -> pl.DataFrame:
+        """A row for each method, best ROC AUC first: each measure's mean, then its `_sd`."""
+        statistics = [
+            statistic
+            for name in MEASURES
+            for statistic in (pl.mean(name), pl.std(name).alias(f"{name}_sd"))
+        ]
+        methods = self.draws.group_by("method", maintain_order=True).agg(statistics)
+        return methods.sort("roc_auc", descending=True, maintain_order=True)
+
+    @property
+    def roc(self) -> pl.DataFrame:
+        """Each method's mean ROC curve, on one grid of false-positive rates."""
+        curves = [np.mean([each.roc for each in trials], axis=0) for trials in self.trials.values()]
+        return pl.DataFrame(
+            {
+                "method": pl.Series([name for name in self.trials for _ in ROC_GRID], dtype=str),
+                "false_positive_rate": np.tile(ROC_GRID, len(curves)),
+                "true_positive_rate": np.ravel(curves),
+            }
+        )
+
+    def __repr__(self) -> str:
+        with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=140, float_precision=4):
+            means = str(self.summary.select("method", *MEASURES))
+        failures = [f"{method} failed: {error}" for method, error in self.failures.items()]
+        return "\n".join([self.describe_labels(), means, *failures])
+
+    def describe_labels(self) -> str:
+        values = ", ".join(map(repr, self.abnormal))
+        return f"{self.n_abnormal:,} abnormal rows (labelled {values}), {self.n_normal:,} normal"

@@ -1,0 +1,47 @@
+"""Which rows each draw fits on, and which it tests."""
+
+from numbers import Integral, Real
+from typing import NamedTuple
+
+import numpy as np
+
+from offkilter.arrays import Ints, Mask
+from offkilter.errors import OffkilterError
+
+
+class Split(NamedTuple):
+    train: Ints
+    test: Ints
+
+
+def one_class_split(
+    is_abnormal: Mask,
+    seed: int,
+    train_size: float = 0.5,
+    max_normal: int | None = None,
+    max_abnormal: int | None = None,
+) -> Split:
+    """Fit some normal rows; test the other normal rows, then the abnormal, up to the maxima."""
+    rng = np.random.default_rng(seed)
+    normal = rng.permutation(np.flatnonzero(~is_abnormal))
+    abnormal = rng.permutation(np.flatnonzero(is_abnormal))
+    n_train = _count(train_size, len(normal))
+    test = np.concatenate([normal[n_train:][:max_normal], abnormal[:max_abnormal]])
+    return Split(normal[:n_train], test)
+
+
+def _count(train_size: float, n_normal: int) -> int:
+    if isinstance(train_size, Real) and 0 < train_size < 1:
+        count = int(train_size * n_normal)
+    elif isinstance(train_size, Integral):
+        count = int(train_size)
+    else:
+        raise OffkilterError(
+            f"train_size is {train_size!r}. Give a share between 0 and 1, or a number of rows."
+        )
+    if not 2 <= count < n_normal:
+        raise OffkilterError(
+            f"train_size={train_size} takes {count:,} of the {n_normal:,} normal rows. "
+            "Fit at least 2, and leave at least 1 to test."
+        )
+    return count
