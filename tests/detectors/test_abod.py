@@ -2,10 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from shared_data import shared
 from sklearn.metrics import roc_auc_score
 
 import offkilter as ok
-from shared_data import shared
 
 X = np.random.default_rng(0).normal(size=(200, 3))
 BOTH = pytest.mark.parametrize("n_neighbors", [10, None])

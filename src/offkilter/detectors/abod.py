@@ -16,13 +16,21 @@ _LEAST_DISTINCT_ROWS = 4
 
 
 class Angles(Model):
+    """The score is ABOF^(-1/3), which far out grows like a squared distance."""
+
     points: Floats
     n_neighbors: int | None
 
     chunk_rows: ClassVar[int] = 512
 
     def score(self, x: Floats) -> Floats:
-        return self._method.score(x)
+        return self.from_statistic(self._method.score(x))
+
+    def to_statistic(self, scores: Floats) -> Floats:
+        return 3 * np.log(scores)
+
+    def from_statistic(self, statistics: Floats) -> Floats:
+        return np.exp(statistics / 3)
 
     @cached_property
     def _method(self) -> AllRows | NearestRows:

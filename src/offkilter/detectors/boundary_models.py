@@ -52,16 +52,10 @@ class Plane(Boundary):
 
 
 class Sphere(Boundary):
-    """The score is D2, the squared distance from the centre, and the statistic is D2 - R^2."""
+    """The score is D2 - R^2, in which alpha'K alpha cancels."""
 
     def score(self, x: Floats) -> Floats:
-        return self.kernel.diagonal(x) - 2 * self.expansion(x) + self.squared_norm
-
-    def to_statistic(self, scores: Floats) -> Floats:
-        return scores - self.squared_radius
-
-    def from_statistic(self, statistics: Floats) -> Floats:
-        return statistics + self.squared_radius
+        return self.kernel.diagonal(x) - 2 * (self.expansion(x) - self.level)
 
     @property
     def squared_radius(self) -> float:

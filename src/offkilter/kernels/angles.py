@@ -27,7 +27,7 @@ class AllRows:
         self._tiles = [points[rows].T.copy() for rows in slices(len(points), size)]
 
     def score(self, queries: np.ndarray) -> np.ndarray:
-        queries = np.require(queries, np.float64, "CW")
+        queries = np.require(queries, np.float64, ["C", "W"])
         sums = np.zeros((len(queries), 4))
         first, second = np.empty(len(queries)), np.empty(len(queries))
         with np.errstate(all="ignore"):
@@ -65,7 +65,7 @@ class NearestRows:
         self._index = NeighbourIndex(points)
 
     def score(self, queries: np.ndarray) -> np.ndarray:
-        queries = np.require(queries, np.float64, "CW")
+        queries = np.require(queries, np.float64, ["C", "W"])
         scores, zero = self._score(queries, self._n_neighbors)
         # On a grid, the neighbours of a central row can all stand at right angles. That gives
         # ABOF = 0, which would outrank every real outlier.

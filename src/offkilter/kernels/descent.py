@@ -14,6 +14,7 @@ DENSE_ROWS = 384
 
 _INNER_ROUNDS = 12
 _STEPS_A_ROW = 20
+_STEP_OVERHEAD = 64  # in rows
 
 
 class Descent:
@@ -61,11 +62,13 @@ class Descent:
         stop_if_cancelled()
         n = len(self.x)
         may_gain, may_lose = self.alpha < self.cap, self.alpha > 0
-        dense_half = min(np.count_nonzero(may_gain & may_lose) + DENSE_ROWS // 2, smo.MAX_ROWS // 2)
+        n_free = int(np.count_nonzero(may_gain & may_lose))
+        dense_half = min(n_free + DENSE_ROWS // 2, smo.MAX_ROWS // 2)
         self.dense = self.dense or n <= 2 * dense_half
         if self.dense:
             state = self.matrix, self.matrix.diagonal().copy(), self.alpha, self.gradient, self.cap
-            self.work += n * (smo.pair_steps(*state, tolerance, _STEPS_A_ROW * n) + 20)
+            size = n + _STEP_OVERHEAD
+            self.work += size * (smo.pair_steps(*state, tolerance, _STEPS_A_ROW * size) + 20)
             return
         half = max(dense_half, n // 12)
         gaining = np.where(may_gain, self.gradient, np.inf)

@@ -125,7 +125,9 @@ class Dual:
         """
         while True:
             scale = self._typical_distance
-            if not self.sphere and self.kernel.name != "sigmoid":
+            if not self.sphere and self.kernel.name == "sigmoid":  # |w|^2 can have either sign
+                scale = min(scale, float(rows.gradient.std()) + _CANCELLED * scale)
+            elif not self.sphere:
                 squared_norm = float(rows.alpha @ rows.gradient)
                 cancelled = _CANCELLED * float(rows.alpha @ diagonal) + ROUNDING * scale
                 if self.kernel.name != "rbf" and squared_norm <= cancelled:

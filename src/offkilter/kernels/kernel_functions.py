@@ -43,8 +43,8 @@ class Expansion:
 
     def __init__(self, kernel: Kernel, rows: np.ndarray, weights: np.ndarray) -> None:
         n_rows, n_columns = rows.shape
-        self._origin = np.require(kernel.origin, np.float64, "CW")
-        self._weights = np.require(weights, np.float64, "CW")
+        self._origin = np.require(kernel.origin, np.float64, ["C", "W"])
+        self._weights = np.require(weights, np.float64, ["C", "W"])
         self._degree = kernel.degree
         moved = rows - kernel.origin
         self._direction = weights @ moved if kernel.name == "linear" else None
@@ -52,14 +52,15 @@ class Expansion:
             kernel.name, loops.POWER
         )
         unit = 1.0 if self._finish == loops.POWER else 2 / math.log(2)
-        right = np.zeros((n_rows + -n_rows % loops.LANES, n_columns + 2))
-        np.multiply(moved, unit * kernel.gamma, out=right[:n_rows, :-2])
+        right = np.zeros((n_rows + -n_rows % loops.LANES, n_columns + 1))
+        np.multiply(moved, unit * kernel.gamma, out=right[:n_rows, :-1])
         if kernel.name == "rbf":
-            right[:, -1] = half = -unit * kernel.gamma / 2
-            right[:n_rows, -2] = half * np.einsum("ij,ij->i", moved, moved)
+            self._stretch = -unit * kernel.gamma / 2
+            right[:n_rows, -1] = self._stretch * np.einsum("ij,ij->i", moved, moved)
         else:
-            right[:, -2] = unit * kernel.coef0
-        self._panels = right.reshape(-1, loops.LANES, n_columns + 2).transpose(0, 2, 1).copy()
+            self._stretch = 0.0
+            right[:, -1] = unit * kernel.coef0
+        self._panels = right.reshape(-1, loops.LANES, n_columns + 1).transpose(0, 2, 1).copy()
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         if self._direction is not None:
@@ -93,7 +94,7 @@ class Expansion:
     def _run(self, finish: int, x: np.ndarray, matrix: np.ndarray) -> np.ndarray:
         stop_if_cancelled()
         sums = np.zeros(len(x))
-        x = np.require(x, np.float64, "CW")
-        right = self._origin, self._panels, self._weights
+        x = np.require(x, np.float64, ["C", "W"])
+        right = self._origin, self._stretch, self._panels, self._weights
         loops.accumulate(finish, self._degree, x, *right, *loops.scratch(x.shape[1]), sums, matrix)
         return sums

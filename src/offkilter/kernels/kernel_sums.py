@@ -1,7 +1,8 @@
 """The compiled loop behind every kernel value: inner products in registers, finished in cache.
 
-Each kernel is a function of one inner product between two extended rows. The left one is
-(x - origin, 1, |x - origin|^2). The right ones arrive in panels of `LANES` rows, column by column.
+Each kernel is a function of an inner product plus two offsets, one for each row. A row carries its
+offset as a last column: the left one is (x - origin, stretch |x - origin|^2). The right ones arrive
+in panels of `LANES` rows, column by column.
 """
 
 from typing import Any
@@ -31,14 +32,14 @@ _EXP2_SERIES = tuple(
     .convert(kind=Polynomial)
     .coef.tolist()
 )
-_INTEGER_IN_LOW_BITS = 1.5 * 2.0**52
+_EXPONENT_BIAS = 2.0**52 + 1023  # 2^52 puts a whole number in the lowest bits
 
 
 @intrinsic
 def _multiply(typing: Any, left: Any, row: Any, panels: Any, panel: Any, tile: Any, at: Any) -> Any:
-    """tile[:, at : at + LANES] = left[row : row + _GROUP] @ panels[panel], in explicit vectors.
+    """Set tile[:, at : at + LANES] from left[row : row + _GROUP] and panels[panel].
 
-    With 20 columns BLAS takes 1.3 ns a product and this takes 1.0.
+    The vectors are explicit: with 20 columns BLAS took 1.3 ns a product, and this takes 1.0.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -53,16 +54,23 @@ def _multiply(typing: Any, left: Any, row: Any, panels: Any, panel: Any, tile: A
         def cell(array: Any, line: Any, width: Any, column: Any) -> Any:
             return builder.gep(array.data, [builder.add(builder.mul(line, width), column)])
 
-        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(_GROUP)]
-        with cgutils.for_range(builder, depth) as loop:
-            line = builder.add(builder.mul(panel, depth), loop.index)
+        def factors(column: Any) -> list[tuple[Any, Any]]:
+            """For each left row, its value in every lane beside the panel's values."""
+            line = builder.add(builder.mul(panel, depth), column)
             start = cell(panels, line, row.type(LANES), row.type(0))
             right = builder.load(builder.bitcast(start, vector.as_pointer()), align=8)
-            for i, total in enumerate(sums):
-                value = builder.load(cell(left, builder.add(row, row.type(i)), depth, loop.index))
+            pairs = []
+            for i in range(_GROUP):
+                value = builder.load(cell(left, builder.add(row, row.type(i)), depth, column))
                 lanes = builder.insert_element(vector(None), value, row.type(0))
-                lanes = builder.shuffle_vector(lanes, lanes, first_lane)
-                product = builder.fmul(lanes, right, flags=["contract"])
+                pairs.append((builder.shuffle_vector(lanes, lanes, first_lane), right))
+            return pairs
+
+        last = builder.sub(depth, row.type(1))
+        sums = [cgutils.alloca_once_value(builder, builder.fadd(*pair)) for pair in factors(last)]
+        with cgutils.for_range(builder, last) as loop:
+            for total, pair in zip(sums, factors(loop.index), strict=True):
+                product = builder.fmul(*pair, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
         for i, total in enumerate(sums):
             start = cell(tile, row.type(i), row.type(_TILE), at)
@@ -74,16 +82,15 @@ def _multiply(typing: Any, left: Any, row: Any, panels: Any, panel: Any, tile: A
 @summing_kernel
 def _exp2(t: float) -> float:
     """2^t for t in [LEAST_EXPONENT, 0]. numba's own exp is a call, which stops vectorisation."""
-    t = t if t > LEAST_EXPONENT else LEAST_EXPONENT
-    t = t if t < 0.0 else 0.0
     whole = np.rint(t)
     r = t - whole
+    whole = min(abs(whole), -LEAST_EXPONENT)
     r2 = r * r
     c1, c2, c3, c4, c5, c6, c7, c8, c9 = _EXP2_SERIES
     series = ((c9 * r + c8) * r2 + (c7 * r + c6)) * r2 + (c5 * r + c4)
     series = (series * r2 + (c3 * r + c2)) * r2 + (c1 * r + 1.0)
-    exponent = np.float64(whole + _INTEGER_IN_LOW_BITS).view(np.int64) << 52
-    return np.int64(np.float64(series).view(np.int64) + exponent).view(np.float64)
+    power = np.float64(_EXPONENT_BIAS - whole).view(np.int64) << 52
+    return series * np.int64(power).view(np.float64)
 
 
 @summing_kernel
@@ -119,6 +126,7 @@ def accumulate(
     degree: int,
     x: np.ndarray,
     origin: np.ndarray,
+    stretch: float,
     panels: np.ndarray,
     weights: np.ndarray,
     left: np.ndarray,
@@ -135,12 +143,12 @@ def accumulate(
             for k in range(n_columns):
                 moved = extended[k] = row[k] - origin[k]
                 square += moved * moved
-            extended[n_columns], extended[n_columns + 1] = 1.0, square
+            extended[n_columns] = stretch * square
         for start in range(0, len(weights), _TILE):
             part = weights[start : start + _TILE]
             for group in range(0, height, _GROUP):
                 for at in range(0, len(part), LANES):
-                    _multiply(left, group, panels, (start + at) // LANES, tile, at)
+                    _multiply(left, group, panels, (start + at) // LANES, tile, at)  # type: ignore[call-arg]
                 top, bottom = first + group, min(first + group + _GROUP, n_rows)
                 _finish(finish, degree, tile, part, sums[top:bottom])
                 for i in range(top, min(bottom, len(matrix))):
@@ -151,4 +159,4 @@ def accumulate(
 
 def scratch(n_columns: int) -> tuple[np.ndarray, np.ndarray]:
     """The `left` and `tile` that `accumulate` works in."""
-    return np.zeros((_BLOCK, n_columns + 2)), np.empty((_GROUP + 1, _TILE))
+    return np.zeros((_BLOCK, n_columns + 1)), np.empty((_GROUP + 1, _TILE))

@@ -1,5 +1,7 @@
 """Sequential minimal optimisation on a kernel matrix that fits in memory."""
 
+from typing import Any
+
 import numpy as np
 
 from offkilter.kernels.compiling import summing_kernel
@@ -28,7 +30,7 @@ def pair_steps(
     """
     least_curvature = 1e-3 * tolerance
     for step in range(n_steps):
-        best = -_MAGNITUDE
+        best: Any = -_MAGNITUDE
         for k in range(len(alpha)):
             bits = np.float64(-gradient[k]).view(np.int64)
             bits = bits ^ _MAGNITUDE if bits < 0 else bits
