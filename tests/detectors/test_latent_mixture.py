@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
-from offkilter.detectors.latent_mixture import LatentMixture, exclusive_pairs
+from offkilter.detectors.exclusive_pairs import exclusive_pairs
+from offkilter.detectors.latent_mixture import LatentMixture
 from offkilter.detectors.level_counts import LevelCounts
 from offkilter.kernels.variational import one_hot
 

@@ -7,25 +7,23 @@ posteriors. The model is thus an even mixture, within whose components the colum
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from offkilter.detectors.categorical import LevelModel
+from offkilter.detectors.exclusive_pairs import exclusive_pairs, keep_apart
 from offkilter.detectors.level_counts import LevelCounts
 from offkilter.detectors.level_slots import LevelSlots
 from offkilter.kernels.softmax import (
-    cap_pairs,
     mixture_conditionals,
     mixture_posterior,
     noisy_softmax,
 )
 from offkilter.kernels.threads import slices, stop_if_cancelled
-from offkilter.kernels.variational import column_sums, fit_posterior, one_hot
+from offkilter.kernels.variational import fit_posterior, one_hot
 
 _MOST_ROWS = 16_000
 _ANCHORS = 1024
 # With this many rows, the latent model and the independent one count equally.
 _EVEN_ROWS = 64
-_MOST_PAIRED_SLOTS = 1024
 _CELLS_AT_ONCE = 2**18
 
 
@@ -66,11 +64,8 @@ class LatentMixture(LevelModel):
         table, no_noise = np.empty_like(logits), np.zeros_like(logits)
         noisy_softmax(logits, no_noise, no_noise, levels.starts, table)
 
-        # An anchor keeps the levels of the row it came from, and gives up those that exclude them.
-        own = np.ascontiguousarray(indicators[owners].toarray().T)
         pairs = exclusive_pairs(indicators, levels.starts, continuous, growth)
-        cap_pairs(table, own, pairs, np.float32(0.1 / (growth * n_rows)))
-        table /= column_sums(table, levels.starts)
+        keep_apart(table, pairs, indicators[owners], levels.starts, growth * n_rows)
         return cls(levels, table, np.ascontiguousarray(anchors), posterior.bound)
 
     def score(self, codes: np.ndarray) -> np.ndarray:
@@ -109,28 +104,3 @@ class LatentMixture(LevelModel):
     @cached_property
     def _log_table(self) -> np.ndarray:
         return np.log(self.table)
-
-
-def exclusive_pairs(
-    indicators: sparse.csr_array, starts: np.ndarray, continuous: np.ndarray, growth: float
-) -> np.ndarray:
-    """Pairs of slots that never meet, though both are too common for that to be chance.
-
-    A smooth map from a Gaussian cannot give such a pair a probability near 0 by itself.
-    """
-    if continuous.all():
-        return np.empty((0, 2), np.int64)
-    counts = indicators.sum(axis=0)
-    common = np.argsort(-counts, kind="stable")[: min(_MOST_PAIRED_SLOTS, np.count_nonzero(counts))]
-    holds = indicators[:, common].toarray()
-    columns = np.searchsorted(starts, common, side="right") - 1
-    meetings = holds.T @ holds
-    # Only rows with both columns filled in gave a pair its chance to meet.
-    same_column = (columns[:, None] == columns).astype(np.float32)
-    chances = meetings @ same_column
-    expected = growth * chances * chances.T / np.maximum(same_column @ chances, 1)
-    # The bins of two measurements thin out gradually, and the smooth map suits that.
-    candidates = (columns[:, None] < columns) & ~np.outer(continuous[columns], continuous[columns])
-    # Independent slots miss each other with probability exp(-expected) at most.
-    unlikely = expected > 1 + np.log1p(candidates.sum())
-    return common[np.argwhere(candidates & (meetings == 0) & unlikely)]

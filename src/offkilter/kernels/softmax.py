@@ -165,12 +165,15 @@ def mixture_conditionals(
 
 
 @summing_kernel
-def cap_pairs(table: np.ndarray, bonus: np.ndarray, pairs: np.ndarray, cap: float32) -> None:
-    """In each component, cap whichever slot of each pair has the lesser `table + bonus`."""
+def discount_pairs(
+    table: np.ndarray, bonus: np.ndarray, pairs: np.ndarray, factors: np.ndarray
+) -> None:
+    """In each component, scale whichever slot of each pair has the lesser `table + bonus`."""
+    least = float32(np.exp(_LOWEST_LOGIT))
     for pair in range(len(pairs)):
-        a, b = pairs[pair, 0], pairs[pair, 1]
+        a, b, factor = pairs[pair, 0], pairs[pair, 1], factors[pair]
         for component in range(table.shape[1]):
             first, second = table[a, component], table[b, component]
             second_wins = first + bonus[a, component] < second + bonus[b, component]
-            table[a, component] = min(first, cap) if second_wins else first
-            table[b, component] = second if second_wins else min(second, cap)
+            table[a, component] = max(first * factor, least) if second_wins else first
+            table[b, component] = second if second_wins else max(second * factor, least)
