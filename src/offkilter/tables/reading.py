@@ -82,7 +82,7 @@ def _cells(file: Opened, options: ReadOptions, like: Facts, whole: bool) -> Iter
     """Content decides the format, since names lie and pipes have none."""
     start = file.stream.peek(64)[:64]
     if start.startswith((ZIP_MAGIC, XLS_MAGIC)):
-        return iter([read_workbook(file.stream.read(), options)])
+        return iter([read_workbook(file.stream.read(), options, like)])
     if start.startswith(PARQUET_MAGIC) and not start[4:5].decode("latin-1").isprintable():
         return read_parquet(file, whole)
     text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")

@@ -40,8 +40,11 @@ _FORMATS = {
 }
 _CELLS_PER_WRITE = 1_000_000
 _FORMULA = r"^[\t\r]|^\s*[=+\-@＝＋－＠]"
-# A signed number with or without a unit, a row of dashes, or padding before ordinary text.
-_HARMLESS = r"^\s*([+\-－]([$€£¥]?[\d.,][\d., \u00a0\u202f'’]*([eE][+-]?\d+)?\s?[\p{L}%°℃$€£/]{0,6}|(?i:inf|infinity|nan))|[-+－]+)\s*$"
+# A signed number with or without a unit, or a row of dashes.
+_HARMLESS = (
+    r"^\s*([+\-－][$€£¥]?[\d.,][\d., \u00a0\u202f'’]*([eE][+-]?\d+)?\s?[\p{L}%°℃$€£/]{0,6}"
+    r"|[+-](?i:inf|infinity|nan)|[-+－]+)\s*$"
+)
 _CONTROLS = [chr(code) for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n"]
 
 
@@ -160,21 +163,19 @@ class _TextWriter:
         if self._kind == "jsonl":
             text, spelling = frame.write_ndjson(), "\\u{:04x}"
         else:
-            text, spelling = (
-                pl.DataFrame([_no_formulas(cells) for cells in _flat(frame)]).write_csv(
-                    include_header=False,
-                    separator="\t" if self._kind == "tsv" else ",",
-                    datetime_format=None,
-                ),
-                "\\x{:02x}",
-            )
+            safe = [
+                _for_spreadsheets(cells.alias(str(at))) for at, cells in enumerate(_flat(frame))
+            ]
+            separator = "\t" if self._kind == "tsv" else ","
+            text = pl.DataFrame(safe).write_csv(include_header=False, separator=separator)
+            spelling = "\\x{:02x}"
         if self._escape:
             visible = [spelling.format(ord(char)) for char in _CONTROLS]
             text = pl.Series([text]).str.replace_many(_CONTROLS, visible).item()
         return text
 
 
-def _no_formulas(cells: pl.Series) -> pl.Series:
+def _for_spreadsheets(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Datetime and cells.dtype.time_zone is None:  # type: ignore[attr-defined]
         return cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f")  # with a T, Excel shows text
     if cells.dtype == pl.Time:
@@ -189,23 +190,19 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with text in place of the types that a grid of cells has no form for."""
 
     def flat(cells: pl.Series) -> pl.Series:
-        dtype = cells.dtype
-        if dtype in (pl.Categorical, pl.Enum):
+        if cells.dtype in (pl.Categorical, pl.Enum):
             return cells.cast(pl.String)
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration):
-            spell = (
-                (lambda value: json.dumps(value, ensure_ascii=False, default=str))
-                if dtype.is_nested()
-                else str
-            )
-            return pl.Series(
-                cells.name,
-                [None if value is None else spell(value) for value in cells.to_list()],
-                pl.String,
-            )
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
+            return pl.Series(cells.name, map(_spelled, cells.to_list()), pl.String)
         return cells
 
     return pl.DataFrame([flat(cells) for cells in frame])
+
+
+def _spelled(value: object) -> str | None:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return None if value is None else str(value)
 
 
 class _ParquetWriter:

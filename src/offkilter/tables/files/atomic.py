@@ -16,8 +16,12 @@ Destination = str | os.PathLike[str]
 
 def check_path(destination: Destination, protect: Iterable[Destination] = ()) -> None:
     """Refuse a path that cannot be written, or that is one of the inputs in `protect`."""
-    if destination == "-":
-        return
+    if destination != "-":
+        with _naming(destination):
+            _check_path(destination, protect)
+
+
+def _check_path(destination: Destination, protect: Iterable[Destination]) -> None:
     path = _resolved(destination)
     if path.is_dir():
         raise OffkilterError(f"{destination} is a folder. Give the name of a file to write.")
@@ -44,7 +48,7 @@ def atomic_write(
     Standard output ("-"), devices and named pipes are written directly. A link is followed.
     """
     check_path(destination, protect)
-    try:
+    with _naming(destination):
         if destination == "-":
             sys.stdout.flush()
             yield sys.stdout.buffer
@@ -55,12 +59,18 @@ def atomic_write(
         else:
             with _replacing(path) as file:
                 yield file
-    except BrokenPipeError:
+
+
+@contextmanager
+def _naming(destination: Destination) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # the reader has had enough, which is no fault
         raise
     except OSError as error:
         raise OffkilterError(
             f"{destination} could not be written ({error.strerror or error}). "
-            "Check that the disk has room and that no other program has the file open."
+            "Check the name, that the disk has room, and that no other program has the file open."
         ) from error
 
 

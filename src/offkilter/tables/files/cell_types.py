@@ -1,4 +1,8 @@
-"""Columns of text turned into numbers, dates or tidy text, by looking at every cell."""
+"""Columns of text turned into numbers, dates or tidy text, by looking at every cell.
+
+A column's kind is "number", "digits" (identifiers such as 007), "date", "time", "text" or
+"code" (text in which NA is a level). It is None while the column holds only blanks.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,15 +10,16 @@ import polars as pl
 
 from offkilter.tables.files import dates, numbers
 from offkilter.tables.files.layout import Facts, Layout, name_key
-from offkilter.tables.files.options import ReadOptions
+from offkilter.tables.files.options import DATE_ORDERS, ReadOptions
 
 PADDING = " \t\r\n\0\u00a0\u3000\u200b\ufeff"
 # What programs write for a blank. "None", "-" and "?" may be real levels of a text column.
-_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
+_BLANK_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
 _BLANK_VALUE = (
-    r"(?i)^(|#?n[/.]?a\.?|<na>|-?nan|nat|null|\\n|none|nil|missing|n\.d\.|k\.a\.|\?+|\.+"
+    r"(?i)^(|#?n[/.]?a\.?|<na>|-?nan|nat|null|\\n|none|nil|missing|k\.a\.|\?+|\.+"
     r"|[-−–—―ー－]+|/+|欠測|欠損|なし|없음|无|缺失)$"
 )
+_IP_ADDRESS = r"^((1?\d?\d|2[0-5]\d)\.){3}(1?\d?\d|2[0-5]\d)$"
 _TRUTHS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 _SAMPLE_SIZE = 1000
 
@@ -24,8 +29,9 @@ def looks_blank(cells: pl.Series) -> pl.Series:
 
 
 def looks_like_value(cells: pl.Series) -> pl.Series:
-    """Which cells are a number or a date in any spelling."""
-    return numbers.looks_like_number(numbers.bare(cells)) | dates.looks_like_date(cells)
+    """Which cells are a number, with or without a unit, or a date."""
+    bare = numbers.bare(cells)
+    return numbers.looks_like_number(bare) | numbers.has_unit(bare) | dates.looks_like_date(cells)
 
 
 @dataclass
@@ -37,14 +43,15 @@ class _Column:
     unit: str | None = None
     bare: pl.Series | None = None
     decimal: str | None = None
-    readings: dict[str | None, pl.Series] = field(default_factory=dict)
+    if_points: pl.Series | None = None  # the numbers, should the decimal mark be a point
+    readings: dates.Readings = field(default_factory=dict)
 
 
 def type_cells(
     frame: pl.DataFrame, layout: Layout, options: ReadOptions, like: Facts
 ) -> tuple[pl.DataFrame, Layout]:
     """The typed frame, and the layout with the spellings that were found."""
-    columns = [_examine(cells, layout, options, like) for cells in frame]
+    columns = [_examine(cells, layout.separator, options, like) for cells in frame]
     shown = [column.decimal for column in columns if column.decimal]
     decimal = options.decimal or max(shown, key=shown.count, default=None)
     if decimal is None and like.get("separator") == layout.separator:
@@ -56,11 +63,12 @@ def type_cells(
     for column in columns:
         cells = column.cells
         if column.bare is not None:
-            mark = options.decimal or column.decimal or decimal
-            mark = mark or numbers.customary_decimal(column.bare, layout.separator)
-            cells = _read_numbers(column, column.bare, mark, options.missing)
+            decimal = decimal or numbers.likely_decimal(column.bare, layout.separator)
+            cells = _read_numbers(column, column.bare, decimal or ".", options)
         elif column.readings:
-            cells, order = _read_dates(column, order)
+            if options.date_order and column.kind == "date":
+                column.readings = dates.readings(cells, [options.date_order])
+            cells = dates.read(cells, column.readings, order)
         typed.append(_without_missing(cells, options.missing))
     return pl.DataFrame(typed), replace(
         layout,
@@ -71,115 +79,112 @@ def type_cells(
     )
 
 
-def _examine(cells: pl.Series, layout: Layout, options: ReadOptions, like: Facts) -> _Column:
-    if cells.dtype.is_numeric():
-        was_text = layout.separator is not None and cells.dtype.is_float()
-        return _Column(cells, "number", decimal="." if was_text else None)
-    if cells.dtype != pl.String:
-        return _Column(cells, "date" if cells.dtype.is_temporal() else None)
+def _examine(cells: pl.Series, separator: str | None, options: ReadOptions, like: Facts) -> _Column:
     key = name_key(cells.name)
     kind, unit = like.get("kinds", {}).get(key), like.get("units", {}).get(key)
-    if options.missing:
-        cells = _blanked(cells, cells.str.strip_chars(PADDING).is_in(options.missing))
-    if kind in (None, "number") and (plain := _plain_numbers(cells, options)) is not None:
-        return plain
-
-    cells = cells.str.strip_chars(PADDING)
-    if kind in ("text", "code"):
-        return _as_text(cells, kind)
-    # A spread sample only rules kinds out, which spares long text columns the costly patterns.
-    sample = cells.drop_nulls()
-    sample = sample.sample(_SAMPLE_SIZE, seed=0) if len(sample) > _SAMPLE_SIZE else sample
-    sample = sample.filter(~looks_blank(sample))
-    unit = unit or numbers.unit_of(sample)
-    if kind != "date" and (kind or _enough(numbers.looks_like_number(numbers.bare(sample, unit)))):
-        values = _blanked(cells, looks_blank(cells))
-        bare = numbers.bare(values, unit)
-        if kind or numbers.looks_like_number(bare).sum() >= max(1, values.count() / 2):
-            return _Column(values, "number", unit, bare, numbers.decimal_shown(bare))
-    if kind or _enough(dates.looks_like_date(sample)):
-        iso = dates.read_iso(cells)
-        values = cells if iso is not None else _blanked(cells, looks_blank(cells))
-        found = {None: iso} if iso is not None else dates.readings(values)
-        if kind or next(iter(found.values())).count() >= max(1, values.count() / 2):
-            return _Column(values, "date", readings=found)
-    return _as_text(cells, None)
+    column = None
+    if cells.dtype.is_numeric():
+        was_text = separator is not None and cells.dtype.is_float()
+        column = _Column(cells, "number", decimal="." if was_text else None)
+    elif cells.dtype != pl.String:
+        return _Column(cells, "date" if cells.dtype in (pl.Date, pl.Datetime) else None)
+    else:
+        if options.missing:
+            cells = _blanked(cells, cells.str.strip_chars(PADDING).is_in(options.missing))
+        if kind in (None, "number", "date"):
+            column = _plain_numbers(cells)
+    if column is None:
+        return _spelled_values(cells.str.strip_chars(PADDING), kind, unit)
+    cast = column.cells if column.if_points is None else column.if_points
+    days = dates.from_day_numbers(cast, is_known=kind == "date")
+    return column if days is None else _Column(days, "date")
 
 
-def _enough(matches: pl.Series) -> bool:
-    return matches.sum() >= len(matches) / 4
-
-
-def _plain_numbers(cells: pl.Series, options: ReadOptions) -> _Column | None:
-    """The column, if a cast alone reads it beyond doubt."""
+def _plain_numbers(cells: pl.Series) -> _Column | None:
+    """The column, if a cast alone reads it."""
     if not cells.count() or (cast := numbers.to_numbers(cells)) is None:
         return None
     if cast.dtype.is_integer():
         return None if numbers.are_codes(cells) else _Column(cast, "number")
-    if options.decimal != "," and numbers.decimal_shown(cells.head(100)) == ".":
-        return _Column(cast, "number", decimal=".")
-    return None
+    if (cast >= 10**numbers.MAX_EXACT_DIGITS).any():
+        return None
+    shown = numbers.decimal_shown(cells.drop_nulls().head(100))
+    return _Column(cells, "number", bare=cells, decimal=shown, if_points=cast)
 
 
-def _as_text(cells: pl.Series, kind: str | None) -> _Column:
-    if kind is None:
+def _spelled_values(cells: pl.Series, kind: str | None, unit: str | None) -> _Column:
+    """Numbers or dates if `kind` says so or half the cells are such, and text otherwise."""
+    # The sample only rules kinds out, which spares long text columns the costly patterns.
+    sample = cells.drop_nulls()
+    sample = sample.sample(_SAMPLE_SIZE, seed=0) if len(sample) > _SAMPLE_SIZE else sample
+    sample = sample.filter(~looks_blank(sample))
+
+    def may_be(kinds: tuple[str, ...], matches: pl.Series) -> bool:
+        return kind in kinds or (kind is None and matches.sum() >= len(matches) / 4)
+
+    if kind is None and len(sample) and sample.str.contains(_IP_ADDRESS).all():
+        kind = "text"
+    unit = unit or numbers.unit_of(sample, is_known=kind == "number")
+    if may_be(("number", "digits"), numbers.looks_like_number(numbers.bare(sample, unit))):
+        values = _blanked(cells, looks_blank(cells))
+        bare = numbers.bare(values, unit)
+        if kind or numbers.looks_like_number(bare).sum() >= max(1, values.count() / 2):
+            return _Column(values, kind or "number", unit, bare, numbers.decimal_shown(bare))
+    if may_be(("date", "time"), dates.looks_like_date(sample)):
+        if kind != "time" and (iso := dates.read_iso(cells)) is not None:
+            return _Column(iso, "date")
+        values = _blanked(cells, looks_blank(cells))
+        found = dates.readings(values, () if kind == "time" else DATE_ORDERS)
+        best = next(iter(found.values()))
+        if kind or best.count() >= max(1, values.count() / 2):
+            return _Column(values, "time" if best.dtype == pl.Time else "date", readings=found)
+    if kind is None and len(sample):
         # Beside EU or JP, NA is North America or Namibia.
-        has_codes = cells.str.contains(r"^([A-MO-Z][A-Z]|N[B-Z])$").any()
-        kind = "code" if has_codes else "text"
-    if cells.str.contains(r"[^\x00-\x7f]").any():
+        kind = "code" if sample.str.contains(r"^[A-Z]{2}$").any() else "text"
+    return _Column(_tidy_text(cells, kind), kind)
+
+
+def _tidy_text(cells: pl.Series, kind: str | None) -> pl.Series:
+    if cells.str.len_chars().sum() < cells.str.len_bytes().sum():
         cells = cells.str.normalize("NFC")
-    blanks = [word for word in _BLANKS if (kind, word) != ("code", "NA")]
+    blanks = [word for word in _BLANK_TEXT if (kind, word) != ("code", "NA")]
     if cells.is_in([*blanks, *_TRUTHS]).any():
         cells = cells.replace(dict.fromkeys(blanks) | _TRUTHS)
-    return _Column(
-        cells, None if looks_blank(cells.head(100)).all() and looks_blank(cells).all() else kind
-    )
+    return cells
 
 
 def _read_numbers(
-    column: _Column, bare: pl.Series, decimal: str, missing: tuple[str, ...]
+    column: _Column, bare: pl.Series, usual_mark: str, options: ReadOptions
 ) -> pl.Series:
-    plain = numbers.respell(bare, decimal)
+    """Numbers, or text if that would lose a stray cell or an identifier's digits."""
+    mark = options.decimal or column.decimal or usual_mark
+    if column.if_points is not None and mark == ".":
+        return column.if_points
+    plain = numbers.respell(bare, options.decimal or numbers.decimal_shown(bare) or mark)
     if column.unit == "%":  # as a spreadsheet stores it
-        is_share = column.cells.str.contains("[%％]$") & ~plain.str.contains("[a-zA-Z]")
-        plain = (
-            (plain + "e-2")
-            .cast(pl.Float64, strict=False)
-            .cast(pl.String)
-            .zip_with(is_share.fill_null(False), plain)
-        )
-    if not column.cells.count():
-        return plain.cast(pl.Float64)
-    is_missing = plain.cast(pl.Float64).is_in(_as_floats(missing))
+        shares = (plain + "e-2").cast(pl.Float64, strict=False).cast(pl.String)
+        plain = shares.zip_with(column.cells.str.contains("[%％]$").fill_null(False), plain)
+    is_missing = plain.cast(pl.Float64).is_in(_floats(options.missing))
     cells = _blanked(plain.fill_null(column.cells), is_missing)
-    if numbers.are_codes(plain.drop_nulls()) or plain.count() < column.cells.count():
+    if numbers.are_codes(plain):
+        column.kind = "digits"
+    if column.kind == "digits" or plain.count() < column.cells.count():
         return cells
-    cast = numbers.to_numbers(cells)
+    cast = numbers.to_numbers(cells) if cells.count() else cells.cast(pl.Float64)
     return cells if cast is None else cast
-
-
-def _read_dates(column: _Column, order: str | None) -> tuple[pl.Series, str | None]:
-    cells, found = column.cells, column.readings
-    chosen = order if order in found else dates.choose_order(cells, found)
-    read = found[chosen].alias(cells.name)
-    if read.count() < cells.count():
-        read = read.cast(pl.String).fill_null(cells)
-    is_settled = chosen and sum(found[chosen].equals(other) for other in found.values()) == 1
-    return read, order or (chosen if is_settled else None)
 
 
 def _without_missing(cells: pl.Series, missing: tuple[str, ...]) -> pl.Series:
     if cells.dtype.is_float() and cells.is_nan().any():
         cells = cells.fill_nan(None)
     if missing and cells.dtype.is_numeric():
-        marks = _as_floats(missing)
-        if cells.dtype == pl.Float32:
-            marks = pl.Series(marks, dtype=pl.Float32).to_list()
-        cells = _blanked(cells, cells.cast(pl.Float64).is_in(marks))
+        dtype = cells.dtype if cells.dtype.is_float() else pl.Float64
+        marks = pl.Series(_floats(missing), dtype=dtype)
+        cells = _blanked(cells, cells.cast(dtype).is_in(marks.implode()))
     return cells
 
 
-def _as_floats(words: tuple[str, ...]) -> list[float]:
+def _floats(words: tuple[str, ...]) -> list[float]:
     return pl.Series(words, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
 
 

@@ -1,9 +1,12 @@
 """Dates and times as people write them."""
 
+import re
+from collections.abc import Sequence
+
 import polars as pl
 
 from offkilter.errors import OffkilterError
-from offkilter.tables.files.options import DATE_ORDERS, option
+from offkilter.tables.files.options import option
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
@@ -21,11 +24,12 @@ _MOMENT = rf"^{_DATE}(?:(?:t|,? +){_CLOCK}{_ZONE})?$"
 _TIME = rf"^{_CLOCK}$"
 # Three numbers with spaces, or as in version 1.2.10, are no date; 12.30 is no time.
 _NEITHER = r"^(\d+ \d+ \d+|\d\.\d+\.\d\d?|\d+\.\d\.\d\d?|\d+\.\d+\.?)$"
-_ISO = {
-    "%Y-%m-%d": r"^\d{4}-\d\d-\d\d$",
-    "%Y-%m-%d %H:%M:%S%.f": r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$",
-    "%Y-%m-%dT%H:%M:%S%.f": r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?$",
-}
+_ISO = r"^\d{4}([-/])\d\d[-/]\d\d(?:([ T])\d\d:\d\d(:\d\d)?(\.\d+)?)?$"
+_DATE_NAME = r"(?i)\bdate\b|^date|date$|timestamp|datum|fecha|日付|日時|年月日|날짜|일자|일시|日期"
+_DAY_NUMBERS = (25_569, 73_050)  # a spreadsheet's numbers for 1970 to 2099
+
+# By date order. The key is None where that is not in question: 2024-01-31, 31 Jan 2024, 12:30.
+Readings = dict[str | None, pl.Series]
 
 
 def looks_like_date(cells: pl.Series) -> pl.Series:
@@ -33,25 +37,42 @@ def looks_like_date(cells: pl.Series) -> pl.Series:
     return (text.str.contains(_MOMENT) | text.str.contains(_TIME)) & ~text.str.contains(_NEITHER)
 
 
-def readings(cells: pl.Series) -> dict[str | None, pl.Series]:
-    """The best readings of a column by date order, with null for unreadable cells.
-
-    The key is None where the order is not in question: 2024-01-31, 31 Jan 2024, a time of day.
-    """
+def readings(cells: pl.Series, orders: Sequence[str]) -> Readings:
+    """The readings that fit the most cells, with null for the others."""
     text = _folded(cells)
     text = text.set(text.str.contains(_NEITHER).fill_null(False), None)
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
-    found: dict[str | None, pl.Series] = {order: _moments(parts, order) for order in DATE_ORDERS}
+    if not parts["a"].str.contains(r"^\d\d?$").any():
+        orders = orders[:1]
+    found: Readings = {order: _moments(parts, order) for order in orders}
     times = text.str.extract_groups(_TIME).struct.unnest().select(_clock()).to_series()
-    most = max(reading.count() for reading in found.values())
-    if times.count() > most or not most:
+    most = max((reading.count() for reading in found.values()), default=-1)
+    if times.count() > most:
         return {None: times}
-    if found["dmy"].equals(found["mdy"]) and found["dmy"].equals(found["ymd"]):
-        return {None: found["dmy"]}
+    first, *others = found.values()
+    if all(first.equals(other) for other in others):
+        return {None: first}
     return {order: reading for order, reading in found.items() if reading.count() == most}
 
 
-def choose_order(cells: pl.Series, found: dict[str | None, pl.Series]) -> str | None:
+def read(cells: pl.Series, found: Readings, order: str | None) -> pl.Series:
+    """Dates, or text with the readable cells in ISO form if there are stray ones."""
+    dates = found[order if order in found else _likely_order(cells, found)].alias(cells.name)
+    return dates if dates.count() == cells.count() else dates.cast(pl.String).fill_null(cells)
+
+
+def from_day_numbers(cells: pl.Series, *, is_known: bool) -> pl.Series | None:
+    """Dates that lost their format in a spreadsheet, if the column is known or named as dates."""
+    if not (is_known or re.search(_DATE_NAME, cells.name)) or not cells.count():
+        return None
+    if not cells.is_between(*_DAY_NUMBERS).all():
+        return None
+    seconds = ((cells.cast(pl.Float64) - _DAY_NUMBERS[0]) * 86_400).round().cast(pl.Int64)
+    moments = (seconds * 1_000_000).cast(pl.Datetime("us"))
+    return moments if (seconds % 86_400 != 0).any() else moments.dt.date()
+
+
+def _likely_order(cells: pl.Series, found: Readings) -> str | None:
     """The order where several fit. Refuses if it matters and the cells give no hint."""
     if len(found) == 1:
         return next(iter(found))
@@ -79,14 +100,16 @@ def _folded(cells: pl.Series) -> pl.Series:
 
 def read_iso(cells: pl.Series) -> pl.Series | None:
     """The usual spelling, at a small part of the general cost."""
-    start = cells.drop_nulls().head(100)
-    for spelling, pattern in _ISO.items():
-        if start.str.contains(pattern).all():
-            dtype = pl.Datetime("us") if "%H" in spelling else pl.Date
-            read = cells.str.strptime(dtype, spelling, strict=False, cache=False)
-            if read.count() == cells.count():
-                return read
-    return None
+    if not cells.count() or not (match := re.match(_ISO, cells.drop_nulls()[0])):
+        return None
+    mark, gap, seconds, fraction = match.groups()
+    spelling = f"%Y{mark}%m{mark}%d"
+    if gap:
+        spelling += f"{gap}%H:%M" + ":%S" * bool(seconds) + "%.f" * bool(fraction)
+    dtype = pl.Datetime("us") if gap else pl.Date
+    dates = cells.str.strptime(dtype, spelling, strict=False, cache=False)
+    is_whole = dates.count() == cells.count() and (cells.str.len_bytes() >= 10).all()
+    return dates if is_whole else None
 
 
 def _clock() -> pl.Expr:

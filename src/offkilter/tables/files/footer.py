@@ -10,12 +10,20 @@ from offkilter.tables.files.cell_types import PADDING, looks_blank, looks_like_v
 
 MAX_FOOTER_ROWS = 30
 CONTEXT_ROWS = 100
-_SUMMARY = re.compile(
-    r"((grand |sub)?totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|count|st(d|d?\.? ?dev)"
-    r"|summe|gesamt(summe)?|mittelwert|moyenne|somme|totale|totaal|suma|promedio|итого"
-    r"|[総合小]? ?計|平均[値值]?|最[大小][値值]?|標準偏差|[总合小]计|[합총소]계|평균)[ .:：]*",
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|summe|gesamt(summe)?|somme|totale|totaal|suma|итого"
+    r"|[総合小]? ?計|[总合小]计|[합총소]계)[ .:：]*",
     re.IGNORECASE,
 )
+# These may also be a name or a grade.
+_STATISTIC = re.compile(
+    r"(average|avg|mean|median|min(imum)?|max(imum)?|count|sd|std|(std?\.? ?|standard )dev(iation)?"
+    r"|mittelwert|moyenne|promedio"
+    r"|平均[値值]?|最[大小][値值]?|標準偏差|标准差|평균|최[대소])[ .:：]*",
+    re.IGNORECASE,
+)
+_PROSE = re.compile(r"^[*#※(`<=-]|[:：。]|\w \w")
+_END_MARKS = ("END", "EOF", "以上", "\x1a")
 
 
 def count_footer(rows: Sequence[Sequence[object]]) -> int:
@@ -35,25 +43,35 @@ def _is_footer(row: list[str], above: list[list[str]]) -> bool:
     if not filled:
         return True
     column, label = filled[0], row[filled[0]]
-    is_summary = bool(_SUMMARY.fullmatch(label))
+    is_total, is_statistic = _TOTAL.fullmatch(label), _STATISTIC.fullmatch(label)
     after_gap = not any(above[-1])
-    if not is_summary and len(filled) > min(2, len(row) / 2) and not (len(row) == 1 and after_gap):
+    is_short = len(filled) <= min(2, len(row) / 2) or (
+        len(row) == 1 and (after_gap or label == "```")
+    )
+    if not (is_total or is_statistic or is_short):
         return False
+
     width = max(sum(map(bool, other)) for other in above)
     data = [other for other in above if 2 * sum(map(bool, other)) > width]
     earlier = [other[column] for other in data if other[column]]
-    if is_summary:
-        return label not in earlier
+    if label in earlier:
+        return False
+    summaries = [cell for cell in earlier if _TOTAL.fullmatch(cell) or _STATISTIC.fullmatch(cell)]
+    is_alike = _shape(label) in (_shape(cell) for cell in earlier if cell not in summaries)
+    if is_total or is_statistic:
+        return bool(is_total) or after_gap or not is_alike or above[-1][column] in summaries
+
+    # An ID with no values is a finding, so a note has to stand apart or read like one.
     first = min((next(at for at, cell in enumerate(other) if cell) for other in data), default=0)
     cells = pl.Series([label])
     if column > first or looks_like_value(cells)[0] or looks_blank(cells)[0]:
         return False
-    # An ID with no values is a finding, so a note has to read like one.
-    is_prose = bool(re.search(r"^[*#※(`<=-]|[:：。]|\w \w", label))
-    if _shape(label) in map(_shape, earlier):
-        return after_gap and label not in earlier and not re.search(r"\d", label)
-    return is_prose or (
-        len(filled) == 1 and (after_gap or label.upper() in ("END", "EOF", "以上", "\x1a"))
+    if is_alike:
+        return after_gap and not re.search(r"\d", label)
+    return (
+        bool(_PROSE.search(label))
+        or (len(filled) == 1 and after_gap)
+        or label.upper() in _END_MARKS
     )
 
 

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -12,14 +13,14 @@ import polars as pl
 from offkilter.errors import OffkilterError
 from offkilter.tables.files import limits
 from offkilter.tables.files.cell_types import PADDING, looks_blank, looks_like_value
-from offkilter.tables.files.layout import SkippedRow
+from offkilter.tables.files.layout import Facts, SkippedRow, name_key
 from offkilter.tables.files.options import option
 
 HEAD_ROWS = 200
 _UNIT = re.compile(
-    r"[(\[（].*[)\]）]|.*[%°℃µμ²³Ω$€£¥円].*|\w{1,4}/\w{1,4}|units?|単位|단위|单位|[ymdhs/:. -]{5,}"
-    r"|[kmcnuhd]?(m|g|s|l|v|a|w|n|pa|hz|bar|wh|j|k|c|f|t|h)|min|sec|rpm|pp[mb]|psi|pcs|db|deg ?[cf]?"
-    r"|in|ft|lbs?|nm|eur|usd|jpy|個|秒|分",
+    r"[(\[（].*[)\]）]|.*[%°℃µμ²³Ω$€£¥円].*|\w{1,4}/\w{1,4}|[ymdhs/:. -]{5,}"
+    r"|[kmcnuhd]?(m|g|s|l|v|a|w|n|pa|hz|bar|wh|j|k|c|f|t|h)|min|sec|rpm|pp[mb]|psi|pcs|db"
+    r"|deg ?[cf]?|in|ft|lbs?|nm|eur|usd|jpy|個|秒|分|units?|単位|단위|单位",
     re.IGNORECASE,
 )
 
@@ -62,16 +63,18 @@ class _Grid:
         return words > values if self.measured.any() else not self.values[row].any()
 
 
-def find_header(rows: Sequence[Sequence[str]], header_row: int | None) -> Header:
+def find_header(rows: Sequence[Sequence[str]], header_row: int | None, like: Facts) -> Header:
     if not any(cell.strip(PADDING) for row in rows for cell in row):
         raise OffkilterError("it is empty. Check that it was saved or exported in full.")
-    grid = _Grid(rows)
+    grid = _Grid(rows if header_row else _comments_joined(rows))
     if header_row and (header_row > len(rows) or not grid.counts[header_row - 1]):
         raise OffkilterError(
             f"{option('header_row', header_row)} points at an empty row. Rows count from 1."
         )
-    main = 0 if header_row == 0 else header_row - 1 if header_row else _main_row(grid)
-    if header_row == 0 or (header_row is None and _is_data(grid, main)):
+    known = header_row - 1 if header_row else _row_of_names(grid, like.get("kinds", {}))
+    main = _main_row(grid) if known is None else known
+    if header_row == 0 or (known is None and _is_data(grid, main)):
+        main = int(np.flatnonzero(grid.counts)[0]) if header_row == 0 else main
         main = _first_of_data(grid, main)
         return Header(("",) * len(grid.rows[0]), 0, main, _listed(grid, range(main), "title"))
 
@@ -102,7 +105,20 @@ def unique_names(names: Sequence[str]) -> list[str]:
     return result
 
 
+def _comments_joined(rows: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
+    """Opening lines marked "# " as one cell each, unless the last of them is itself the header."""
+    count = sum(1 for _ in takewhile(lambda row: not row or row[0].startswith("# "), rows))
+    named = []
+    if 0 < count < len(rows) and rows[count - 1]:
+        first, *others = rows[count - 1]
+        if looks_like_value(pl.Series(rows[count], dtype=pl.String)).any():
+            named = [[first.removeprefix("# "), *others]]
+    return [*([" ".join(row)] for row in rows[: count - len(named)]), *named, *rows[count:]]
+
+
 def _tidy(name: str) -> str:
+    if name == "*" or re.fullmatch(r"\^.*\$", name):  # polars would take it for a pattern
+        name += "_"
     return re.sub(r"\s*[\r\n]\s*", " ", unicodedata.normalize("NFC", name.strip(PADDING)))
 
 
@@ -110,43 +126,45 @@ def _listed(grid: _Grid, rows: Sequence[int], role: str) -> tuple[SkippedRow, ..
     return tuple(SkippedRow.of(row + 1, role, grid.rows[row]) for row in rows if grid.counts[row])
 
 
+def _row_of_names(grid: _Grid, names: Collection[str]) -> int | None:
+    """The first row that has most of an earlier file's names."""
+    for row, cells in enumerate(grid.rows if names else ()):
+        if 2 * len({name_key(cell) for cell in cells if cell}.intersection(names)) > len(names):
+            return row
+    return None
+
+
 def _main_row(grid: _Grid) -> int:
     """The first wide row, unless better names follow it with no data in between."""
     wide = [row for row in range(len(grid.rows)) if grid.is_wide(row)]
     main = wide[0] if wide else int(np.flatnonzero(grid.counts)[0])
     for row in wide[1:-1]:
-        if grid.is_labels(row) and _is_preamble(grid, main, row):
+        if grid.is_labels(row) and not grid.values[row].any() and _is_preamble(grid, main, row):
             main = row
     return main
 
 
 def _is_preamble(grid: _Grid, main: int, row: int) -> bool:
     """Whether the rows from `main` up to the labels in `row` are export details or group names."""
-    counts = grid.counts[main:row]
-    distinct, before = (len(set(grid.rows[at]) - {""}) for at in (row, main))
-    if distinct < grid.used.sum() / 2 and distinct <= before:
+    above = [at for at in range(main, row) if grid.counts[at]]
+    widest, after_gap = grid.counts[above].max(), above[-1] < row - 1
+    distinct, distinct_above = (len(set(grid.rows[at]) - {""}) for at in (row, main))
+    if 2 * distinct < grid.used.sum() and distinct <= distinct_above:
         return False
-    after_gap = counts[-1] == 0
-    keyed = all(
-        grid.words[at, grid.filled[at].argmax()] for at in range(main, row) if grid.counts[at]
-    )
-    if not grid.measured.any():  # all text: names are told from data by position alone
-        return counts.max() < grid.counts[row] and counts.max() <= 2 and after_gap
-    if row == main + 1 and not grid.values[[main, row]].any():
-        return distinct > before and not _is_units(grid, row)
-    is_narrower = counts.max() < grid.counts[row]
-    has_keys = all(
-        grid.rows[at][0].endswith((":", "：")) or grid.rows[at][0][:1] == "#"
-        for at in range(main, row)
-        if grid.counts[at]
-    )
-    return (
-        keyed
-        and not grid.values[row].any()
-        and (
-            is_narrower or has_keys or (after_gap and counts.max() <= 2 < len(grid.rows) - row + 1)
+    if not grid.measured.any():  # all text: only position tells names from data
+        is_grouped = (
+            row == main + 1 and distinct_above < grid.counts[main] and distinct == grid.used.sum()
         )
-    )
+        return is_grouped or (widest <= 2 and widest < grid.counts[row] and after_gap)
+    keys = [(at, grid.filled[at].argmax()) for at in above]
+    if all(grid.rows[at][column].endswith((":", "：")) for at, column in keys):
+        return True
+    if row == main + 1 and not grid.values[main].any():
+        return distinct > distinct_above and not _is_units(grid, row)
+    if not all(grid.words[key] for key in keys):
+        return False
+    are_pairs = widest <= 2 and after_gap and len(above) <= max(10, len(grid.rows) - row)
+    return widest < grid.counts[row] or are_pairs
 
 
 def _is_data(grid: _Grid, row: int) -> bool:
@@ -195,23 +213,20 @@ def _continues_header(grid: _Grid, row: int, names: list[str]) -> bool:
     cells = [grid.rows[row][column] for column in np.flatnonzero(labels)]
     if len(set(cells)) == grid.measured.sum() > 2:
         return True
-    copies = Counter(names)
-    return all(copies[names[column]] > 1 or not names[column] for column in np.flatnonzero(labels))
+    spans = _spread(names)
+    copies = Counter(spans)
+    return all(copies[spans[column]] > 1 or not spans[column] for column in np.flatnonzero(labels))
 
 
 def _names(grid: _Grid, main: int, above: list[int], below: list[int]) -> list[str]:
     """The main row's names. Other header rows are joined in only to tell equal names apart."""
-    names = list(grid.rows[main])
+    own = grid.rows[main]
+    names, copies, merged = list(own), Counter(own), _spread(own)
     for row in below:
-        copies = Counter(grid.rows[main])
-        merged = _spread(grid.rows[main])
+        # A name that is merged across columns stands in the first, with the others empty.
+        goes_on = np.append(~grid.filled[main, 1:] & grid.filled[row, 1:], False)
         for column, cell in enumerate(grid.rows[row]):
-            is_merged = (
-                not grid.rows[main][column]
-                or grid.rows[main][column + 1 : column + 2] == [""]
-                and grid.filled[row, column + 1]
-            )
-            if cell and (is_merged or copies[grid.rows[main][column]] > 1):
+            if cell and (not own[column] or goes_on[column] or copies[own[column]] > 1):
                 names[column] = f"{names[column] or merged[column]} {cell}".strip()
     for row in above:
         copies, groups = Counter(names), _spread(grid.rows[row])

@@ -31,15 +31,22 @@ def _spelling(decimal: str, group: str) -> str:
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 
 
-def unit_of(cells: pl.Series) -> str | None:
-    """The unit or currency sign that stands beside most of the numbers, if there is one."""
-    groups = cells.str.normalize("NFKC").str.extract_groups(_UNIT).struct.unnest()
+def has_unit(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(_UNIT)
+
+
+def unit_of(cells: pl.Series, *, is_known: bool) -> str | None:
+    """The unit or currency sign that stands beside the numbers, if they share one.
+
+    Where a column `is_known` to hold bare numbers, a cell such as "5 kg" is a stray among them.
+    """
+    groups = bare(cells).str.extract_groups(_UNIT).struct.unnest()
     units = groups.select(pl.coalesce(pl.all())).to_series().drop_nulls().str.strip_chars()
     if units.is_empty():
         return None
     unit = units.mode().sort()[0]
-    is_sign = not unit.isalpha()
-    return unit if is_sign or (units == unit).sum() > 0.8 * cells.count() else None
+    count = (units == unit).sum()
+    return unit if count > 0.8 * cells.count() and (count > 1 or not is_known) else None
 
 
 def bare(cells: pl.Series, unit: str | None = None) -> pl.Series:
@@ -57,20 +64,29 @@ def looks_like_number(cells: pl.Series) -> pl.Series:
     return cells.str.contains("|".join((_PLAIN, *_SPELLINGS.values())))
 
 
-def decimal_shown(cells: pl.Series) -> str | None:
-    """The decimal mark that most `bare` cells call for, of those that can be read one way only."""
+def _votes(cells: pl.Series) -> tuple[str, int]:
+    """The mark that more cells call for, of those that read one way only, and how many do."""
     point, comma = (cells.str.contains(_SPELLINGS[mark]) for mark in ".,")
-    for_point, for_comma = (point & ~comma).sum(), (comma & ~point).sum()
-    return None if for_point == for_comma == 0 else "." if for_point >= for_comma else ","
+    for_point, for_comma = int((point & ~comma).sum()), int((comma & ~point).sum())
+    return (".", for_point) if for_point >= for_comma else (",", for_comma)
 
 
-def customary_decimal(cells: pl.Series, separator: str | None) -> str:
-    """The decimal mark where no cell shows it. Refuses if it matters and custom does not say."""
+def decimal_shown(cells: pl.Series) -> str | None:
+    """The decimal mark of `bare` cells. A single cell may be a slip, and outvotes no others."""
+    mark, votes = _votes(cells)
+    return mark if votes > 1 or (votes and cells.str.contains(TWO_WAYS).sum() <= 1) else None
+
+
+def likely_decimal(cells: pl.Series, separator: str | None) -> str | None:
+    """The mark where no column shows it; None if it does not matter. Refuses a toss-up."""
     doubtful = cells.filter(cells.str.contains(TWO_WAYS))
-    if separator != ";":
-        doubtful = doubtful.filter(doubtful.str.contains(",", literal=True))
-    if separator == "," or doubtful.is_empty():
+    if doubtful.is_empty():
+        return None
+    mark, votes = _votes(cells)
+    if separator == ",":
         return "."
+    if votes or (separator != ";" and not doubtful.str.contains(",").any()):
+        return mark
     cell = doubtful[0]
     raise OffkilterError(
         f"{cell!r} in column {cells.name!r} may be {cell.replace(',', '.')} or "
@@ -93,8 +109,9 @@ def respell(cells: pl.Series, decimal: str) -> pl.Series:
 
 
 def are_codes(plain: pl.Series) -> bool:
-    """Whether whole numbers would lose something as numbers: leading zeros, or their last digits."""
-    return bool(plain.str.contains(_CODE).any() and not plain.str.contains(r"[.eE-]").any())
+    """Whether these are whole numbers that would lose leading zeros or their last digits."""
+    suspects = plain.filter(plain.str.starts_with("0") | (plain.str.len_bytes() > MAX_EXACT_DIGITS))
+    return bool(suspects.str.contains(_CODE).any() and not plain.str.contains(r"[.eE-]").any())
 
 
 def to_numbers(plain: pl.Series) -> pl.Series | None:

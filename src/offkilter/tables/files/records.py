@@ -1,6 +1,7 @@
 """Parquet and JSON Lines, which carry their own column names and types."""
 
 import io
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,9 +9,10 @@ import polars as pl
 
 from offkilter.errors import OffkilterError
 from offkilter.tables.files import limits
+from offkilter.tables.files.decoding import BOM, Decoder
 from offkilter.tables.files.layout import Cells, Layout
 from offkilter.tables.files.options import ReadOptions
-from offkilter.tables.files.sources import Decoder, Opened
+from offkilter.tables.files.sources import Opened
 
 PARQUET_MAGIC = b"PAR1"
 _CELLS_PER_SLICE = 4_000_000
@@ -33,42 +35,67 @@ def read_parquet(source: Opened, whole: bool) -> Iterator[Cells]:
 
 def read_json_lines(source: Opened, options: ReadOptions, whole: bool) -> Iterator[Cells]:
     decoder = Decoder(options.encoding, None)
+    blocks = _whole_lines(decoder([source.stream.read()] if whole else source.blocks()))
     names: dict[str, None] = {}
     first_row = 1
-    for lines in _whole_lines(decoder([source.stream.read()] if whole else source.blocks()), whole):
-        with _refusing("JSON Lines (one object on each line)"):
-            frame = pl.read_ndjson(lines, infer_schema_length=None)
-            while nested := [name for name, dtype in frame.schema.items() if dtype == pl.Struct]:
-                frame = frame.unnest(nested, separator=".")
+    for lines in [b"".join(blocks)] if whole else blocks:
+        frame = _parse_json_lines(lines.removeprefix(BOM).lstrip())
         names |= dict.fromkeys(frame.columns)
         limits.check_columns(len(names))
-        frame = pl.DataFrame(
-            [
-                frame.get_column(name, default=pl.Series(name, [None] * frame.height))
-                for name in names
-            ]
-        )
+        found = {cells.name: cells for cells in frame if cells.dtype != pl.Null}
+        blank = pl.Series([None] * frame.height, dtype=pl.String)
+        frame = pl.DataFrame({name: found.get(name, blank) for name in names})
         layout = Layout("JSON Lines", decoder.encoding or "utf-8")
-        yield Cells(frame.cast({pl.Null: pl.String}), tuple(names), layout, first_row)
+        yield Cells(frame, tuple(names), layout, first_row)
         first_row += frame.height
 
 
-def _whole_lines(blocks: Iterator[bytes], whole: bool) -> Iterator[bytes]:
+def _parse_json_lines(lines: bytes) -> pl.DataFrame:
+    with _refusing("JSON Lines (one object on each line)"):
+        try:
+            return _parse_strictly(lines)
+        except pl.exceptions.PolarsError:  # NaN, as Python writes it, or values of mixed types
+            texts = (_as_texts(line) for line in lines.splitlines() if line.strip())
+            return _parse_strictly("\n".join(texts).encode())
+
+
+def _as_texts(line: bytes) -> str:
+    return json.dumps(json.loads(line, parse_float=str, parse_int=str, parse_constant=str))
+
+
+def _parse_strictly(lines: bytes) -> pl.DataFrame:
+    order = json.loads(io.BytesIO(lines).readline())  # polars shuffles the keys of long objects
+    schema = pl.scan_ndjson(lines, infer_schema_length=None).collect_schema()
+    limits.check_columns(len(schema))
+    limits.check_padding(lines.count(b"\n"), len(schema), len(lines))
+    frame = pl.read_ndjson(lines, schema=schema)
+    frame = pl.DataFrame([frame[name] for name in dict.fromkeys([*order, *schema])])
+    while any(dtype == pl.Struct for dtype in frame.dtypes):
+        frame = frame.unnest(pl.selectors.struct(), separator=".")
+    return frame
+
+
+def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
     rest = b""
     for block in blocks:
-        lines, _, rest = (b"", b"", rest + block) if whole else (rest + block).rpartition(b"\n")
-        limits.check_row_bytes(0 if whole else len(rest))
+        lines, end, rest = (rest + block).rpartition(b"\n")
+        limits.check_row_bytes(len(rest))
         if lines.strip():
-            yield lines.removeprefix(b"\xef\xbb\xbf")
+            yield lines + end
     if rest.strip():
-        yield rest.removeprefix(b"\xef\xbb\xbf")
+        yield rest
 
 
 @contextmanager
 def _refusing(format_name: str) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        json.JSONDecodeError,
+        RecursionError,
+    ) as error:
         cause = str(error).partition("\n")[0][:200]
         raise OffkilterError(
             f"it is not valid {format_name}: {cause!r}. Copy or export it again."

@@ -1,6 +1,5 @@
-"""Paths, pipes and file objects as streams of bytes, and those as UTF-8 text."""
+"""Paths, pipes and file objects as streams of bytes."""
 
-import codecs
 import glob
 import gzip
 import io
@@ -9,22 +8,18 @@ import re
 import select
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
-
 from offkilter.errors import OffkilterError
 from offkilter.tables.files import limits
-from offkilter.tables.files.options import option
 
 Source = str | os.PathLike[str] | IO[bytes]
 
 BLOCK_BYTES = 8 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp932", "cp949", "gb18030", "cp1252"]
 _TABLE_SUFFIX = re.compile(r"\.(csv|tsv|parquet|pq|jsonl|ndjson|xls[xm]?)(\.gz)?$", re.IGNORECASE)
 
 
@@ -54,12 +49,12 @@ def expand(source: Source) -> list[Source]:
     found = [file for file in found if file.is_file()]
     if not found:
         raise OffkilterError(f"{source}: no table files are there. Check the folder or pattern.")
-    return list(sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file))))
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
 
 
 @dataclass(frozen=True)
 class Opened:
-    stream: io.BufferedReader
+    stream: "io.BufferedReader[Any]"
     path: Path | None  # set if the bytes of the stream are those of a regular file
     live: IO[bytes] | None  # set if more may arrive later, as on a pipe
 
@@ -88,10 +83,13 @@ class _Borrowed(io.RawIOBase):
     """Any binary file object as a raw stream that can be buffered and is never closed."""
 
     def __init__(self, file: Any) -> None:
-        self._read = getattr(file, "read1", file.read)
+        self._file, self._read = file, getattr(file, "read1", file.read)
 
     def readable(self) -> bool:
         return True
+
+    def readall(self) -> bytes:
+        return self._file.read()
 
     def readinto(self, buffer: Any) -> int:
         data = self._read(len(buffer))
@@ -145,57 +143,3 @@ def _within_limits(packed: bytes) -> bytes:
             size += len(block)
             limits.check_unpacked(size, len(packed))
     return packed
-
-
-class Decoder:
-    """Turns blocks into UTF-8. The encoding is settled by the first block that is not ASCII."""
-
-    def __init__(self, given: str | None, earlier: str | None) -> None:
-        self.encoding, self._earlier = given and codecs.lookup(given).name, earlier
-
-    def __call__(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        decoder, pending = None, b""
-        for block in blocks:
-            block, pending = pending + block, b""
-            if self.encoding is None:
-                if block.isascii() and b"\0" not in block[:4]:
-                    yield block
-                    continue
-                if b"\n" not in block and b"\r" not in block:  # too little to judge by
-                    limits.check_row_bytes(len(block))
-                    pending = block
-                    continue
-                self.encoding = self._detect(block[: max(block.rfind(b"\n"), block.rfind(b"\r"))])
-            decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
-            yield self._decode(decoder, block, False)
-        if pending:
-            self.encoding = self._detect(pending)
-            decoder = codecs.getincrementaldecoder(self.encoding)()
-        if decoder:
-            yield self._decode(decoder, pending, True)
-
-    def _decode(self, decoder: codecs.IncrementalDecoder, block: bytes, final: bool) -> bytes:
-        try:
-            return decoder.decode(block, final).encode()
-        except UnicodeError as error:
-            raise _undecodable(f"it is not valid {self.encoding} throughout") from error
-
-    def _detect(self, data: bytes) -> str:
-        if b"\0" in data[:200] and data.count(b"\0", 0, 2000) > len(data[:2000]) / 8:
-            sample = data[: min(len(data), 1 << 16) // 2 * 2]
-        else:  # digits say nothing about an encoding, and would drown the few words that do
-            words = re.finditer(rb"[^\0-\x3f\x80-\xff]{0,20}[\x80-\xff][^\0-\x2f;]*", data)
-            sample = b" ".join(
-                dict.fromkeys(word[0] for word, _ in zip(words, range(2000), strict=False))
-            )
-        matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
-        fitting = [
-            codecs.lookup(name).name for match in matches for name in match.could_be_from_charset
-        ]
-        if not fitting:
-            raise _undecodable("it is not a table in any usual format or text encoding")
-        return next((name for name in ("utf-8", self._earlier) if name in fitting), fitting[0])
-
-
-def _undecodable(cause: str) -> OffkilterError:
-    return OffkilterError(f"{cause}. Name its encoding, as in {option('encoding', 'cp932')}.")

@@ -1,19 +1,20 @@
-"""From a file's cells to a table: empty rows, footers and unwanted columns go, and text is typed."""
+"""From cells to a table: empty rows, footers and unwanted columns go, and text is typed."""
 
 import difflib
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import polars as pl
 
-from offkilter.errors import OffkilterError, OffkilterWarning
+from offkilter.errors import OffkilterError
 from offkilter.tables.files import footer, limits
 from offkilter.tables.files.cell_types import PADDING, type_cells
 from offkilter.tables.files.header import unique_names
 from offkilter.tables.files.layout import Cells, Facts, Layout, SkippedRow, name_key
-from offkilter.tables.files.options import ReadOptions, option
+from offkilter.tables.files.options import ReadOptions, option, warn
+
+_STAND_INS = (-99, -200, -999, -9999, -99_999, -32_768)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +46,16 @@ def merge_facts(earlier: Facts, layout: Layout) -> Facts:
 
 def tidy(runs: Iterable[Cells], name: str, options: ReadOptions, like: Facts) -> Iterator[Table]:
     """A table for each run of cells that holds data."""
-    empty_columns = None
+    empty_columns: tuple[int, ...] = ()
+    is_first = True
     for cells, footer_rows in _without_footer(runs, name, options):
         cells, rows = _without_layout_rows(cells)
         if cells.frame.is_empty():
             continue
-        if empty_columns is None:
+        if is_first:
             empty_columns = _empty_columns(cells)
         elif filled := set(empty_columns) - set(_empty_columns(cells)):
-            _warn(f"{name}: column {min(filled)} has no name and began empty, so it is left out.")
+            warn(f"{name}: column {min(filled)} has no name and began empty, so it is left out.")
         names = dict(zip(cells.frame.columns, unique_names(cells.names), strict=True))
         names = {key: names[key] for at, key in enumerate(names, 1) if at not in empty_columns}
         chosen = _chosen(names, options)
@@ -66,7 +68,9 @@ def tidy(runs: Iterable[Cells], name: str, options: ReadOptions, like: Facts) ->
         frame = _named(cells.frame, chosen)
         _check_lengths(frame)
         typed, layout = type_cells(frame, layout, options, like)
-        like = merge_facts(like, layout)
+        if is_first and not options.missing:
+            _warn_of_stand_ins(typed, name)
+        like, is_first = merge_facts(like, layout), False
         yield Table(
             typed,
             name,
@@ -108,7 +112,7 @@ def _without_footer(
         yield replace(cells, frame=data, first_row=first_row, layout=layout), footer_rows
     if footer_rows and options.footer_rows is None:
         row, _, text = footer_rows[0]
-        _warn(
+        warn(
             f"{name}: skipped {len(footer_rows)} footer row(s) from row {row} ({text!r}). "
             f"If they are data, pass {option('footer_rows', 0)}."
         )
@@ -202,10 +206,20 @@ def _chosen(names: dict[str, str], options: ReadOptions) -> dict[str, str]:
 
 def _check_lengths(frame: pl.DataFrame) -> None:
     for cells in frame:
-        if cells.dtype == pl.String and (cells.str.len_bytes() > limits.MAX_CELL_LENGTH).any():
-            if (cells.str.len_chars() > limits.MAX_CELL_LENGTH).any():
+        if cells.dtype == pl.String:
+            long = cells.filter(cells.str.len_bytes() > limits.MAX_CELL_LENGTH)
+            if (long.str.len_chars() > limits.MAX_CELL_LENGTH).any():
                 raise limits.long_cell(f"column {cells.name!r}")
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, OffkilterWarning, stacklevel=2)
+def _warn_of_stand_ins(frame: pl.DataFrame, name: str) -> None:
+    """Loggers write -999 and the like for no reading, but only the user knows that for sure."""
+    for cells in frame.head(5000):
+        if cells.dtype.is_numeric() and (lowest := cells.min()) in _STAND_INS:
+            others = cells.filter(cells != lowest)
+            if 0 < len(others) < cells.count() - 1 and (others > float(lowest) / 4).all():  # type: ignore[arg-type]
+                warn(
+                    f"{name}: {lowest:g} recurs in column {cells.name!r}, far below its other "
+                    f"values. If it means missing, pass {option('missing', int(lowest))}."  # type: ignore[arg-type]
+                )
+                return
