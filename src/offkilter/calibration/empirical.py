@@ -6,72 +6,106 @@ from offkilter.arrays import Floats
 from offkilter.calibration.laws import LARGEST_SCORE, Law
 
 _MOST_KNOTS = 1024
+# Tail shapes to weigh, from heavy to nearly exponential: how far below the tail a Pareto law
+# starts, in units of the median excess.
+_ORIGINS = np.geomspace(1, 16, 5)[:, None]
+# The tail's shape may change beyond the data, so it never counts as known from more scores.
+_MOST_TRUSTED = 16
+_TAIL_KNOTS = np.linspace(0, np.log(1e4), 40)
+_LAST_SLOPE = 2.0
 
 
 class EmpiricalLaw(Law):
-    """Interpolates ranks up to the largest held-out score.
+    """Interpolates ranks up to the largest held-out score, and goes on with a tabled tail."""
 
-    Beyond it, the excess over the median has a Pareto tail with Hill's index. That is heavier
-    than normal data needs and about right for heavy tails. The index rests on `n_tail` scores,
-    and allowing for its error makes the tail heavier still.
-    """
-
-    n: int
     knots: Floats
     surprises: Floats
-    median: float
-    tail_index: float
-    n_tail: int
+    unit: float
+    tail: Floats  # the further surprise at _TAIL_KNOTS, which are ln(1 + excess / unit)
 
     @classmethod
     def of(cls, held_out: Floats) -> "EmpiricalLaw":
         scores = np.sort(held_out)
-        n = len(scores)
-        knots, n_above = _ranks(scores)
-        median = scores[(n - 1) // 2]
-        excess = scores[scores > median] - median
-        n_tail = min(len(excess) - 1, max(8, int(2 * np.sqrt(n))))
-        index = np.log(excess[-n_tail:] / excess[-n_tail - 1]).mean() if n_tail > 0 else 1.0
-        if not len(excess):  # the top half is tied, and only its own size offers a scale
-            median -= max(median - scores[0], abs(median)) or 1.0
-        surprises = np.log((n + 1) / n_above)
-        return cls(n, knots, surprises, float(median), max(float(index), 0.1), max(n_tail, 4))
+        return cls(*_ranks(scores), *_tail(scores))
 
     def surprise(self, scores: Floats) -> Floats:
         surprise = np.interp(scores, self.knots, self.surprises)
         far = scores > self.knots[-1]
         if far.any():
-            excess = np.log(scores[far] - self.median) - np.log(self.knots[-1] - self.median)
-            k, t = self.n_tail, excess / self.tail_index
-            surprise[far] += k * np.log1p(np.minimum(t, k) / k) + np.maximum(t - k, 0) / 2
+            excess = np.log(scores[far] - self.knots[-1] + self.unit) - np.log(self.unit)
+            surprise[far] += _extended(excess, _TAIL_KNOTS, self.tail, _LAST_SLOPE)
         return surprise
 
     def score_at(self, surprise: Floats) -> Floats:
-        k, bend = self.n_tail, self.n_tail * np.log(2)
-        beyond = np.maximum(surprise - self.surprises[-1], 0)
-        t = k * np.expm1(np.minimum(beyond, bend) / k) + 2 * np.maximum(beyond - bend, 0)
-        with np.errstate(over="ignore"):
-            tail = (self.knots[-1] - self.median) * np.expm1(t * self.tail_index)
-        return np.minimum(np.interp(surprise, self.surprises, self.knots) + tail, LARGEST_SCORE)
+        excess = _extended(surprise - self.surprises[-1], self.tail, _TAIL_KNOTS, 1 / _LAST_SLOPE)
+        beyond = self.unit * np.expm1(np.minimum(excess, 300))
+        return np.minimum(np.interp(surprise, self.surprises, self.knots) + beyond, LARGEST_SCORE)
+
+
+class RankedSurprise(Law):
+    """The law of scores raised by further evidence: `plain` gives their summed surprise, and
+    held-out sums say how surprising that really is."""
+
+    plain: Law
+    knots: Floats
+    surprises: Floats
+    slope: float = 0.8  # a sum of surprises has a somewhat heavier tail than one
+
+    @classmethod
+    def of(cls, plain: Law, held_out_sums: Floats) -> "RankedSurprise":
+        return cls(plain, *_ranks(np.sort(held_out_sums)))
+
+    def surprise(self, scores: Floats) -> Floats:
+        return _extended(self.plain.surprise(scores), self.knots, self.surprises, self.slope)
+
+    def score_at(self, surprise: Floats) -> Floats:
+        return self.plain.score_at(_extended(surprise, self.surprises, self.knots, 1 / self.slope))
+
+
+def _extended(x: Floats, knots: Floats, values: Floats, slope: float) -> Floats:
+    return np.interp(x, knots, values) + slope * np.maximum(x - knots[-1], 0)
+
+
+def _tail(scores: Floats) -> tuple[float, Floats]:
+    """The predictive tail beyond the largest of the sorted scores.
+
+    It is a mixture of generalised Pareto laws, weighted by their likelihood for the top scores.
+    Near the data it follows the likeliest shape, and far out the heaviest that remains plausible.
+    """
+    n = len(scores)
+    k = min(n - 1, max(6, int(2 * np.sqrt(n))))
+    excess = scores[n - k :] - scores[n - k - 1]
+    size = abs(scores[-1])
+    if k < 1 or excess[k // 2] <= 1e-9 * size:  # ties hide the tail, and only size gives a scale
+        excess = np.array([max(scores[-1] - scores[n // 2], 0.1 * size) / 2 or 1.0])
+    typical, trusted = excess[len(excess) // 2], min(max(k, 2), _MOST_TRUSTED)
+    indices = np.log1p(excess / typical / _ORIGINS).mean(axis=1, keepdims=True)
+    likelihood = -trusted * (np.log(_ORIGINS * indices) + indices)
+    weights = np.exp(likelihood - likelihood.max())[:, 0]
+    steps = np.log1p(np.expm1(_TAIL_KNOTS) / (excess[-1] / typical + _ORIGINS)) / indices
+    survival = weights @ (1 + steps / trusted) ** -trusted
+    return float(typical), np.log(survival[0] / survival)
 
 
 def _ranks(scores: Floats) -> tuple[Floats, Floats]:
-    """Rising knots, and how many of the sorted scores lie at or above each."""
+    """Rising knots, and the surprise of each: its rank among the sorted scores."""
     n = len(scores)
     # Scores that differ by rounding alone are ties.
     slack = 1e-9 * np.maximum(abs(scores), 1e-3 * abs(scores[n // 2]) + 1e-200)
-    first = np.flatnonzero(np.append(True, scores[1:] - scores[:-1] > 4 * slack[1:]))
-    after = np.append(first[1:], n)
-    tied = after - first > 1
+    apart = scores[1:] - scores[:-1] > 4 * slack[1:]
+    if apart.all():
+        n_above = np.arange(n, 0, -1)
+        if n > _MOST_KNOTS:
+            n_above = np.unique(np.geomspace(1, n, _MOST_KNOTS).round().astype(int))[::-1]
+        return scores[n - n_above], np.log((n + 1) / n_above)
+    first = np.flatnonzero(np.append(True, apart))
+    last = np.append(first[1:], n) - 1
+    tied = last > first
     # A tied value keeps the whole tie's p-value, which drops only just above it.
-    knots = np.concatenate([scores[after - 1] + tied * slack[after - 1], scores[after - 1][tied]])
-    knots[len(first) :] += 2 * slack[after - 1][tied]
-    n_above = np.concatenate([n - first + 0.5 * tied, n - after[tied] + 1.0])
-    order = np.argsort(-n_above)
-    if len(order) > _MOST_KNOTS and not tied.any():
-        steps = np.geomspace(1, len(order), _MOST_KNOTS).round().astype(int)
-        order = order[np.unique(len(order) - steps)]
-    return knots[order], n_above[order]
+    knots = np.append(scores[last] + tied * slack[last], (scores[last] + 2 * slack[last])[tied])
+    counts = np.append(n - first + 0.5 * tied, n - last[tied])
+    order = np.argsort(-counts)
+    return knots[order], np.log((n + 1) / counts[order])
 
 
 def own_p_values(held_out: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from offkilter import progress
-from offkilter.cli import check, demo, fit, inspect, scan, select, terminal
+from offkilter.cli import check, compare, demo, fit, inspect, scan, select, terminal
 from offkilter.cli.options import expand_groups
 from offkilter.errors import OffkilterError
 
@@ -20,7 +20,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (check.check, fit.fit, scan.scan, inspect.inspect, select.select, demo.demo):
+for command in (
+    check.check,
+    fit.fit,
+    scan.scan,
+    compare.compare,
+    inspect.inspect,
+    select.select,
+    demo.demo,
+):
     app.command()(terminal.quiet_on_closed_pipe(expand_groups(command)))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from offkilter.cli.terminal import aligned
-from offkilter.explain.verdict import verdict
+from offkilter.explain.verdict import row_label, verdict
 from offkilter.explain.wording import listed
 
 if TYPE_CHECKING:
@@ -53,13 +53,6 @@ class Summary:
             heading = "The worst rows" if self.n_flagged > _WORST_ROWS else "The flagged rows"
             lines += ["", f"{heading}:", *aligned(rows, right=(0,))]
         return [*lines, "", *model_lines(self.model)]
-
-
-def row_label(model: Any, names: list[str]) -> str | None:
-    """The column by which people know a row: an identifier, or else a time."""
-    kinds = model.columns_
-    found = [name for kind in ("identifier", "time") for name in names if kinds.get(name) == kind]
-    return found[0] if found else None
 
 
 def model_lines(model: Any) -> list[str]:

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
 
 from offkilter.arrays import Floats, Ints
-from offkilter.calibration.empirical import EmpiricalLaw, own_p_values
-from offkilter.calibration.laws import Law
+from offkilter.calibration.empirical import EmpiricalLaw, RankedSurprise, own_p_values
+from offkilter.calibration.laws import FLaw, Law
 from offkilter.detectors import intake
 from offkilter.detectors.held_out import at_least_own, cross_fit
 from offkilter.detectors.intake import FittedTable
@@ -77,6 +77,8 @@ class Detector(_DeclaredParameters):
     _limit_names: ClassVar[tuple[str, ...]] = ("auto", "empirical")
     # True if the fitted model holds training rows, which may then also lend values to blanks.
     _holds_rows: ClassVar[bool] = False
+    # True if a few thousand rows give nearly the model that more would, so two refits suffice.
+    _settles_quickly: ClassVar[bool] = False
 
     # What a method supplies. Only `_fit_scorer` is required.
 
@@ -91,14 +93,11 @@ class Detector(_DeclaredParameters):
 
         A costly method may leave NaN for all but a few thousand evenly spread rows.
         """
-        return cross_fit(self._fit_scorer, scorer, rows)
+        return cross_fit(self._fit_scorer, scorer, rows, halves=self._settles_quickly)
 
     def _fit_law(self, scorer: Any, held_out: Floats) -> tuple[Law, str, str]:
         """The law of a new normal row's score, with the name and the account of its rule."""
-        n = len(held_out)
-        reach = "" if self.alpha * (n + 1) >= 1 else ", extended by a cautious model of their tail"
-        note = f"The limit comes from the scores of {n:,} held-out rows{reach}."
-        return EmpiricalLaw.of(held_out), "empirical", note
+        return EmpiricalLaw.of(held_out), "empirical", _held_out_note(len(held_out), self.alpha)
 
     def _named_threshold(self, name: str) -> float | None:
         """The limit, on the published statistic, of a named rule that does not follow alpha."""
@@ -149,7 +148,11 @@ class Detector(_DeclaredParameters):
         with threads.using(self.n_jobs):
             table = FittedTable.of(cells, schema.encode(cells), schema, style)
         intake.require_values(len(table.usable_rows))
-        return schema, TrainingRows(table.usable_rows, one_hot, self._seed()), table
+        return (
+            schema,
+            TrainingRows(table.usable_rows, one_hot, self._seed(), known_ranges=table.ranges),
+            table,
+        )
 
     def _fit_rows(self, schema: Schema, rows: TrainingRows, table: FittedTable | None) -> Self:
         """`table` is None for rows that were streamed, which cannot be checked afterwards."""
@@ -159,11 +162,13 @@ class Detector(_DeclaredParameters):
             scored = np.flatnonzero(~np.isnan(held_out))
             held_out = finite(held_out[scored])
             support, surprises = Support.fit(rows, scorer.scores_levels)
-            plain_law, rule, note = self._fit_law(scorer, at_least_own(held_out, scorer, rows))
-            law = plain_law
-            if surprises.any():
-                held_out = raised(held_out, surprises[scored], plain_law)
-                law, rule, note = self._fit_law(scorer, at_least_own(held_out, scorer, rows))
+            held_out_or_own = at_least_own(held_out, scorer, rows)
+            plain_law, rule, note = self._fit_law(scorer, held_out_or_own)
+            law, surprises = plain_law, surprises[scored]
+            if surprises.any() and not (rule == self.limit and isinstance(law, FLaw)):
+                law = RankedSurprise.of(law, law.surprise(held_out_or_own) + surprises)
+                rule, note = "empirical", _held_out_note(len(held_out), self.alpha)
+            held_out = raised(held_out, surprises, plain_law)
         judge = Judge(schema, rows.n_rows, scorer, support, rows.gaussian, plain_law, law)
         self._adopt(judge, rule, note, table)
         if table is not None:
@@ -214,6 +219,8 @@ class Detector(_DeclaredParameters):
 
     def anomaly_score(self, X: Any) -> Floats:
         """The method's own statistic. Larger is more abnormal."""
+        if type(X) is np.ndarray and (quick := self._fitted().few_plain_rows(X)) is not None:
+            return quick
         return self._score(as_cells(X))[1]
 
     def p_value(self, X: Any) -> Floats:
@@ -382,6 +389,11 @@ class Detector(_DeclaredParameters):
 
 class _NoTrainingRows(OffkilterError, AttributeError):
     """Also an AttributeError, so that `hasattr(model, "training_scores_")` answers."""
+
+
+def _held_out_note(n: int, alpha: float) -> str:
+    reach = "" if alpha * (n + 1) >= 1 else ", extended by a cautious model of their tail"
+    return f"The limit comes from the scores of {n:,} held-out rows{reach}."
 
 
 def _cut(scores: Floats, share: float) -> float:

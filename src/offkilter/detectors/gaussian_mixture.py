@@ -98,7 +98,7 @@ class GaussianMixture(NumericDetector):
     def _held_out_scores(self, scorer: Any, rows: TrainingRows) -> Floats:
         """Refits keep the number of clusters, or their scores would not be comparable."""
         settled = replace(self, n_components=len(scorer.model.weights))
-        return cross_fit(settled._fit_scorer, scorer, rows)
+        return cross_fit(settled._fit_scorer, scorer, rows, halves=True)
 
     def _best_count(self, z: Floats, rows: TrainingRows) -> int:
         """Adds clusters while the criterion improves and each can have two rows a column."""

@@ -15,6 +15,7 @@ from offkilter.tables.rows import Block
 
 # Smaller refits are mostly Python, which threads only slow down.
 _CELLS_WORTH_THREADS = 20_000
+_ROWS_FOR_HALVES = 5_000
 
 
 class Scoring(Protocol):
@@ -26,23 +27,28 @@ def cross_fit(
     scorer: Scoring,
     rows: TrainingRows,
     shape: tuple[int, ...] = (),
+    halves: bool = False,
 ) -> Floats:
     """Refit, preprocessing included, without each fold of the sample, and score that fold.
 
-    `shape` is that of one row's score, for scorers that give several.
+    `shape` is that of one row's score, for scorers that give several. With `halves`, a large
+    sample is refitted only twice, on its odd and its even folds.
     """
     held_out, scores = rows.held_out, np.empty((rows.sample.n_rows, *shape))
 
+    large = held_out.n_rows >= max(_ROWS_FOR_HALVES, 20 * rows.one_hot.starts[-1])
+    fold_of_row = rows.folds % 2 if halves and large else rows.folds
+
     @np.errstate(all="ignore")
     def refit(fold: int) -> None:
-        inside = rows.folds == fold
+        inside = fold_of_row == fold
         try:
             fold_scorer = fit(rows.part(~inside))
         except OffkilterError:  # the table is at the method's minimum, and a fold is below it
             fold_scorer = scorer
         scores[inside] = finite(fold_scorer.score(held_out.take(inside)))
 
-    folds = range(rows.folds.max() + 1)
+    folds = range(fold_of_row.max() + 1)
     if held_out.n_rows * held_out.n_columns >= _CELLS_WORTH_THREADS:
         threads.spread(refit, folds, "Setting the limit")
     else:
@@ -59,7 +65,7 @@ def at_least_own(held_out: Floats, scorer: Scorer, rows: TrainingRows) -> Floats
     """
     ordered = np.sort(held_out)
     top = ordered[-max(len(ordered) // 5, 10) :]
-    if np.mean(top[1:] - top[:-1] <= 1e-9 * abs(top[1:])) < 0.3:
+    if np.count_nonzero(top[1:] - top[:-1] <= 1e-9 * abs(top[1:])) < 0.3 * len(top):
         return held_out
     sample = rows.sample.take(np.arange(len(ordered)) * rows.sample.n_rows // len(ordered))
     parts = threads.slices(len(ordered), scorer.chunk_rows)

@@ -155,6 +155,8 @@ class Hotelling(Detector):
             return empirical, rule, note
         if scorer.gaussian.wide:
             return empirical, rule, f"{note} With so few rows, the covariance was shrunk."
+        if scorer.kept[-1] >= scorer.one_hot.n_numbers:
+            return empirical, rule, f"{note} The F law does not hold for categories."
         # Finding a few wild subgroups is the purpose of a chart, and no ground to distrust it.
         if (contradicts if self.subgroup is None else contradicts_in_bulk)(held_out, law):
             return empirical, rule, f"{note} They contradict the F law of normal data."

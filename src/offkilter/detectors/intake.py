@@ -2,20 +2,21 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from offkilter.arrays import Ints
+from offkilter.arrays import Floats, Ints, Mask
 from offkilter.detectors.judge import empty_rows
 from offkilter.errors import OffkilterError, OffkilterWarning
-from offkilter.kernels import threads
+from offkilter.kernels import columns, threads
 from offkilter.tables.frames import Cells, FrameStyle
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema
 
 # A larger table stays in the caller's memory, and its own scores wait until they are asked for.
 _COPIED_CELLS = 1 << 20
-_SURVEY_CELLS = 1 << 19
+_SURVEY_CELLS = 1 << 17
 
 
 def require_rows(cells: Cells) -> None:
@@ -53,25 +54,27 @@ class FittedTable:
     style: FrameStyle
     usable: Ints | None  # the rows that have values, if not all
     stray_cells: dict[tuple[int, int], object]  # by row and watched column
+    ranges: tuple[Floats, Floats]
     fingerprint: float | None  # None if `rows` is our own copy
 
     @classmethod
     def of(cls, cells: Cells, rows: Rows, schema: Schema, style: FrameStyle) -> "FittedTable":
-        empty, stray_at, fingerprint = _survey(rows, schema)
+        empty, stray_at, ranges, fingerprint = _survey(rows, schema)
         at = schema.locate(cells)
         strays = {(row, j): cells.cell(row, at[j]) for row, j in stray_at.tolist()}
-        warn_of_strays(strays, schema)
+        if strays:
+            warn_of_strays(strays, schema)
         usable = np.flatnonzero(~empty) if empty.any() else None
         if len(rows) * rows.n_columns > _COPIED_CELLS:
-            return cls(rows, style, usable, strays, fingerprint)
-        return cls(rows.copy(), style, usable, strays, None)
+            return cls(rows, style, usable, strays, ranges, fingerprint)
+        return cls(rows.copy(), style, usable, strays, ranges, None)
 
     @property
     def usable_rows(self) -> Rows:
         return self.rows if self.usable is None else self.rows.only(self.usable)
 
     def unchanged_rows(self, schema: Schema) -> Rows:
-        if self.fingerprint is not None and _survey(self.rows, schema)[2] != self.fingerprint:
+        if self.fingerprint is not None and _survey(self.rows, schema)[-1] != self.fingerprint:
             raise OffkilterError(
                 "The training table was changed in place after fit, so its rows can no longer "
                 "be checked. Fit again, or fit on a copy."
@@ -95,19 +98,20 @@ def warn_of_strays(strays: dict[tuple[int, int], object], schema: Schema) -> Non
         )
 
 
-def _survey(rows: Rows, schema: Schema) -> tuple[np.ndarray, Ints, float]:
-    """Which rows are empty, where numbers are unreadable, and a sum that any edit would change."""
+def _survey(rows: Rows, schema: Schema) -> tuple[Mask, Ints, tuple[Floats, Floats], float]:
+    """Which rows are empty, where numbers are unreadable, their ranges, and their checksum."""
+    empty, strays = np.zeros(len(rows), bool), [np.empty((0, 2), np.intp)]
 
-    def survey(part: slice) -> tuple[np.ndarray, Ints, float]:
+    def survey(part: slice) -> tuple[Floats, Floats, float]:
         block, unreadable = rows.screened(part)
-        numbers, strays = block.numbers, np.empty((0, 2), np.intp)
-        if unreadable is not None:
-            numbers = np.where(np.isnan(numbers), 0, numbers)
-            if unreadable.any():
-                strays = np.argwhere(unreadable) + np.array([part.start, 0])
-        flat = numbers.reshape(-1)
-        return empty_rows(block, schema), strays, float(flat[1:] @ flat[:-1])
+        if not block.is_plain():
+            empty[part] = empty_rows(block, schema)
+        if unreadable is not None and unreadable.any():
+            strays.append(np.argwhere(unreadable) + np.array([part.start, 0]))
+        return columns.ranges(block.numbers)
 
-    size = max(1, _SURVEY_CELLS // rows.n_columns)
-    empty, strays, sums = zip(*threads.spread(survey, threads.slices(len(rows), size)), strict=True)
-    return np.concatenate(empty), np.concatenate(strays), sum(sums)
+    parts = threads.slices(len(rows), max(1, _SURVEY_CELLS // rows.n_columns))
+    low, high, checksums = zip(*threads.spread(survey, parts), strict=True)
+    ranges = reduce(np.minimum, low), reduce(np.maximum, high)
+    strays.sort(key=lambda cells: cells[:1, 0].sum())
+    return empty, np.concatenate(strays), ranges, sum(checksums)

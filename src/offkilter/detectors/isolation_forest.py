@@ -55,6 +55,10 @@ class IsolationForest(NumericDetector):
     n_estimators: int = 100
     max_samples: int | float = 256
 
+    @property
+    def _settles_quickly(self) -> bool:  # type: ignore[override]
+        return isinstance(self.max_samples, Integral) and int(self.max_samples) <= 1024
+
     def _check_own_parameters(self) -> None:
         require_count("n_estimators", self.n_estimators)
         size = self.max_samples

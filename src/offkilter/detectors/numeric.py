@@ -68,7 +68,7 @@ class FeatureScorer(Scorer):
 
     def score(self, block: Block) -> Floats:
         x = self.features.one_hot.expand(block)
-        if all_finite(x):
+        if block.is_plain() or all_finite(x):
             return self.model.score(self.features.scaled(x))
         return self._completed(x)[1]
 

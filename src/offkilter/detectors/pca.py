@@ -1,7 +1,7 @@
 """Principal-component monitoring: T-squared within the model, and Q off it."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -55,6 +55,8 @@ class PCA(NumericDetector):
 
     n_components: int | float = 0.9
     scale: bool = True
+
+    _settles_quickly: ClassVar[bool] = True
 
     def _check_own_parameters(self) -> None:
         kept = self.n_components

@@ -1,5 +1,7 @@
 """What the number of flagged rows means, in plain words."""
 
+from typing import Any
+
 from scipy import special
 
 # A limit set from a finite table is itself uncertain, so the true rate may be a few times alpha.
@@ -26,6 +28,13 @@ def verdict(n_rows: int, n_flagged: int, alpha: float, fdr: float | None = None)
 
 def beyond_chance(n_rows: int, n_flagged: int, alpha: float) -> bool:
     return bool(special.bdtrc(n_flagged - 1, n_rows, min(_SLACK * alpha, (1 + alpha) / 2)) < 0.01)
+
+
+def row_label(model: Any, names: list[str]) -> str | None:
+    """The column by which people know a row: an identifier, or else a time."""
+    kinds = model.columns_
+    found = [name for kind in ("identifier", "time") for name in names if kinds.get(name) == kind]
+    return found[0] if found else None
 
 
 def percent(share: float) -> str:

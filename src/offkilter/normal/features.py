@@ -6,6 +6,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints
 from offkilter.errors import OffkilterError
+from offkilter.kernels import columns
 from offkilter.kernels import gaussian as loops
 from offkilter.normal.gaussian import Gaussian
 from offkilter.normal.one_hot import OneHot
@@ -63,7 +64,7 @@ class Features(Stored):
     def transform(self, block: Block) -> Floats:
         """The block's features, with each blank at its conditional mean."""
         x = self.one_hot.expand(block)
-        return self.scaled(x if all_finite(x) else self.expected(x))
+        return self.scaled(x if block.is_plain() or all_finite(x) else self.expected(x))
 
     def scaled(self, x: Floats) -> Floats:
         """The features of complete one-hot rows."""
@@ -100,23 +101,16 @@ class Features(Stored):
 def varying_columns(rows: TrainingRows) -> tuple[Ints, Floats, Floats]:
     """The one-hot matrix's columns that vary, with their means and standard deviations."""
     x = rows.expanded
-    if all_finite(x):
-        origin, counts = x[0], np.full(x.shape[1], len(x))
-        z = loops.standardised(x, origin, np.ones(x.shape[1]))
-    else:
-        origin, counts = np.nan_to_num(np.fmin.reduce(x)), (~np.isnan(x)).sum(axis=0).clip(1)
-        z = np.nan_to_num(x - origin, copy=False)
-    shift = np.ones(len(z)) @ z / counts
-    spread = np.sqrt(np.maximum(np.einsum("ij,ij->j", z, z) / counts - shift**2, 0))
+    mean, spread = columns.means_and_spreads(x)
     if rows.n_rows > len(x) and not spread.all():
         # What varies in rows outside the sample gets the spread that one such row would give.
         low, high = rows.ranges
-        span = np.append(np.nan_to_num(high - low), np.ones(x.shape[1] - len(low)))
+        span = np.append((high - low).clip(0), np.ones(x.shape[1] - len(low)))
         spread = np.where(spread > 0, spread, span / np.sqrt(len(x)))
     kept = np.flatnonzero(spread)
     if not len(kept):
         raise OffkilterError("All rows are identical. Fit on rows that show normal variation.")
-    return kept, (origin + shift)[kept], spread[kept]
+    return kept, mean[kept], spread[kept]
 
 
 def _commonest(x: Floats) -> Floats:

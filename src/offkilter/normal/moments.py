@@ -21,15 +21,15 @@ class Moments(NamedTuple):
     def of(cls, x: Floats, weights: Floats | None = None) -> "Moments":
         if not len(x):
             return cls(0.0, np.zeros(x.shape[1]), np.zeros((x.shape[1], x.shape[1])))
-        # About the first row, a large offset costs no precision and a constant is exactly 0.
-        origin, ones = x[0], np.ones(x.shape[1])
-        z = standardised(x, origin, ones)
+        # About a point near the mean, an offset costs no precision and a constant is exactly 0.
+        head = x[:32] - x[0]
+        origin = x[0] + head.sum(axis=0) / len(head)
+        z = standardised(x, origin, np.ones(x.shape[1]))
         n = float(len(x) if weights is None else weights.sum())
-        mean = (np.ones(len(x)) if weights is None else weights) @ z / n
-        z = standardised(z, mean, ones)
+        shift = (np.ones(len(x)) if weights is None else weights) @ z / n
         if weights is not None:
             z *= np.sqrt(weights)[:, None]
-        return cls(n, origin + mean, z.T @ z)
+        return cls(n, origin + shift, z.T @ z - n * shift * shift[:, None])
 
     def merge(self, other: "Moments") -> "Moments":
         if not (self.n and other.n):

@@ -60,14 +60,18 @@ class Support(Stored):
             held_levels *= 0
         moves = _held_out_moves(numbers, rows.folds)
         move_surprise, held_moves = _rarity(moves > 0, rows.folds, np.zeros(1))
-        held = held_levels + held_moves
+        if scores_levels:
+            move_surprise *= move_surprise == _never(n)
+        held = held_levels + held_moves * (not scores_levels)
 
         relations = Relations.find(rows.gaussian, rows.one_hot, not scores_levels)
         relation_surprise = 0.0
         if relations is not None:
-            broke = relations.breakers(rows.expanded) & ~unseen.any(axis=1) & ~moves.any(axis=1)
-            relation_surprise = _surprise(broke.sum(), n)
-            held += broke * relation_surprise
+            # A row with a new level or a moved constant may break a relation too, for all we
+            # can tell, so it counts towards the rate; it already has a surprise of its own.
+            broke = relations.breakers(rows.expanded)
+            relation_surprise = _surprise(broke.sum(), n) * (not (scores_levels and broke.any()))
+            held = np.maximum(held, broke * relation_surprise)
 
         measurements = np.flatnonzero(varying & (varying.sum() > 1) & (len(rows.n_levels) > 0))
         unmeasured = _all_blank(numbers, measurements)
@@ -126,8 +130,8 @@ class Support(Stored):
         if self.relations is None:
             return np.zeros(block.n_rows)
         size = np.linalg.norm(self.relations.residuals(block), axis=1)
-        # A lone training row can reach sqrt(n) standard deviations, and no further.
-        far = 2 * np.log1p(size / np.sqrt(self.relations.gaussian.n))
+        # One rare cell can reach sqrt(n) standard deviations, so only a larger break adds more.
+        far = 2 * np.log(np.maximum(size / (3 * np.sqrt(self.relations.gaussian.n)), 1))
         return np.where(size > 0, self.relation_surprise + far, 0)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.calibration.folds import N_FOLDS, deal_folds
-from offkilter.kernels import threads
+from offkilter.kernels import columns, threads
 from offkilter.normal.gaussian import Gaussian
 from offkilter.normal.moments import MAX_INCOMPLETE_ROWS, Summary
 from offkilter.normal.one_hot import OneHot
@@ -27,6 +27,7 @@ class TrainingRows:
     one_hot: OneHot
     seed: int
     meets_blanks: bool = True  # false for a refit that scores only complete held-out rows
+    known_ranges: tuple[Floats, Floats] | None = None
 
     @property
     def n_rows(self) -> int:
@@ -86,19 +87,20 @@ class TrainingRows:
     @cached_property
     def held_out(self) -> Block:
         """The sample as its folds' models see it: a level confined to one fold is unseen."""
-        numbers, codes = self.sample
-        codes = codes.copy()
+        codes = self.sample.codes.copy()
         for column, n_levels in zip(codes.T, self.n_levels, strict=True):
             present = np.zeros((n_levels + 1, N_FOLDS), bool)  # blanks land in the last row
             present[column, self.folds] = True
             confined = present.sum(axis=1) == 1
             confined[-1] = False
             column[confined[column]] = n_levels
-        return Block(numbers, codes)
+        return self.sample._replace(codes=codes)
 
     @cached_property
     def _held_out_has_gaps(self) -> bool:
         numbers, codes = self.held_out
+        if self.held_out.is_plain():
+            return False
         return not all_finite(numbers) or bool(((codes < 0) | (codes == self.n_levels)).any())
 
     def only(self, index: Ints) -> "TrainingRows":
@@ -130,16 +132,7 @@ class TrainingRows:
     @cached_property
     def ranges(self) -> tuple[Floats, Floats]:
         """The least and greatest value of each number column over every row."""
-        parts = np.array(self.map_blocks(lambda rows: column_ranges(rows.numbers)))
-        return np.fmin.reduce(parts[:, 0]), np.fmax.reduce(parts[:, 1])
-
-
-def column_ranges(x: Floats) -> tuple[Floats, Floats]:
-    """Each column's least and greatest value, blanks aside."""
-    folded = len(x) // 64 * 64 if len(x) > 512 and x.size else 0
-    low = high = x[folded:]
-    if folded:  # NumPy reduces long rows much faster than short ones
-        long = x[:folded].reshape(-1, 64 * x.shape[1])
-        low = np.vstack([low, np.fmin.reduce(long).reshape(64, -1)])
-        high = np.vstack([high, np.fmax.reduce(long).reshape(64, -1)])
-    return np.fmin.reduce(low), np.fmax.reduce(high)
+        if self.known_ranges is not None:
+            return self.known_ranges
+        parts = np.array(self.map_blocks(lambda rows: columns.ranges(rows.numbers)[:2]))
+        return parts[:, 0].min(axis=0), parts[:, 1].max(axis=0)

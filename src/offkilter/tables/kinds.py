@@ -100,6 +100,10 @@ def with_levels(name: str, levels: tuple[str, ...]) -> Column:
     return Column(name, "category", levels=levels)
 
 
+def _spaced(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+
+
 def _readable(numbers: np.ndarray) -> np.ndarray:
     values = numbers.astype(float)
     return values[abs(values) < LARGEST_NUMBER]
@@ -109,7 +113,7 @@ def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool) -> Column:
     column = number_column(name, numbers)
     if column.kind != "number" or len(numbers) < _ROWS_TO_TELL:
         return column
-    label = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name) if named else ""
+    label = _spaced(name) if named else ""
     # Evenly spread rows are enough to judge by names; steps need neighbouring rows.
     spread = _readable(numbers[:: max(1, len(numbers) // 2000)])
     whole = bool((spread == np.round(spread)).all())
@@ -157,6 +161,12 @@ def _infer_from_text(name: str, cells: pl.Series, named: bool) -> Column:
     if weights[levels.str.contains(_TIME_TEXT).to_numpy()].sum() >= 0.9 * filled:
         return Column(name, "time", "it holds dates or times")
     once = np.count_nonzero(weights == 1)
+    if (
+        named
+        and _SURE_ID_NAME.search(_spaced(name))
+        and len(counts) > max(filled / 3, _ROWS_TO_TELL)
+    ):
+        return Column(name, "identifier", "its name and its values are those of an ID")
     if cells_seen is not cells or (filled >= _ROWS_TO_TELL and once > 0.5 * filled):
         return Column(name, "identifier", "nearly every row has a value of its own")
     return with_levels(name, tuple(counts))

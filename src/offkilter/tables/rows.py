@@ -9,6 +9,7 @@ from offkilter.arrays import Floats, Ints, Mask
 from offkilter.tables.kinds import LARGEST_NUMBER
 
 EVERY_ROW = slice(None)
+_LARGEST_SQUARE = LARGEST_NUMBER**2
 
 
 class Block(NamedTuple):
@@ -29,7 +30,11 @@ class Block(NamedTuple):
         return self.numbers.shape[1] + self.codes.shape[1]
 
     def take(self, rows: Ints | Mask | slice) -> "Block":
-        return Block(self.numbers[rows], self.codes[rows])
+        return type(self)(self.numbers[rows], self.codes[rows])
+
+    def is_plain(self) -> bool:
+        """True if it has no categories and is known to have no blanks."""
+        return type(self) is CompleteBlock and not self.codes.shape[1]
 
     def blanks(self) -> Mask:
         return np.hstack([np.isnan(self.numbers), self.codes < 0])
@@ -43,13 +48,17 @@ class Block(NamedTuple):
         )
 
 
+class CompleteBlock(Block):
+    """A block whose numbers are known to have no blanks, which saves looking again."""
+
+
 def stack(blocks: list[Block]) -> Block:
     return Block(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
 
 
 def all_finite(x: np.ndarray) -> bool:
     """True if every value is an ordinary number. One dot product is the quickest look."""
-    return bool(np.vdot(x, x) < LARGEST_NUMBER**2)
+    return float(np.vdot(x, x)) < _LARGEST_SQUARE
 
 
 @dataclass(frozen=True)
@@ -104,7 +113,7 @@ class Rows:
             if not (numbers.dtype == np.float64 and numbers.flags.carray):
                 numbers = np.array(numbers, np.float64, order="C")
         if all_finite(numbers):
-            return Block(numbers, codes), None
+            return CompleteBlock(numbers, codes), None
         unreadable = abs(numbers) >= LARGEST_NUMBER
         if unreadable.any():
             numbers = np.where(unreadable, np.nan, numbers)

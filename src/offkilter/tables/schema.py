@@ -1,6 +1,5 @@
 """The columns that a model was fitted on, and the encoding of later tables to match them."""
 
-import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,6 +11,7 @@ from offkilter.arrays import Mask
 from offkilter.errors import OffkilterError
 from offkilter.stored import Stored
 from offkilter.tables import kinds
+from offkilter.tables.files.layout import name_key
 from offkilter.tables.frames import Cells, array_names
 from offkilter.tables.kinds import Column
 from offkilter.tables.rows import Rows
@@ -150,17 +150,13 @@ def _match(wanted: list[str], names: list[str]) -> list[int | None]:
         return [exact[name] for name in wanted]
     spare: dict[str, list[int]] = {}
     for name in exact.keys() - set(wanted):
-        spare.setdefault(_folded(name), []).append(exact[name])
+        spare.setdefault(name_key(name), []).append(exact[name])
 
     def loosely(name: str) -> int | None:
-        alike = spare.pop(_folded(name), [])
+        alike = spare.pop(name_key(name), [])
         return alike[0] if len(alike) == 1 else None
 
     return [exact[name] if name in exact else loosely(name) for name in wanted]
-
-
-def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _hint(name: str, candidates: Iterable[str]) -> str:

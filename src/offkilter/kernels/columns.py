@@ -1,0 +1,68 @@
+"""One-pass summaries of a matrix's columns, blanks aside. NumPy is slow down short rows."""
+
+import numpy as np
+
+from offkilter.arrays import Floats
+from offkilter.kernels.compiling import summing_kernel
+
+_LONG_ROW = 64
+
+
+def ranges(x: Floats) -> tuple[Floats, Floats, float]:
+    """Each column's least and greatest value, and a checksum that any edit would change."""
+    p = x.shape[1]
+    repeat = max(1, _LONG_ROW // max(p, 1))  # short rows side by side make one that vectorises
+    bounds, whole = np.empty((2, repeat * p)), len(x) // repeat * repeat
+    bounds[0], bounds[1] = np.inf, -np.inf
+    checksum = _widen(x[:whole].reshape(whole // repeat, repeat * p), bounds) + _widen(
+        x[whole:], bounds
+    )
+    return (
+        bounds[0].reshape(repeat, p).min(axis=0),
+        bounds[1].reshape(repeat, p).max(axis=0),
+        checksum,
+    )
+
+
+@summing_kernel
+def _widen(x: Floats, bounds: Floats) -> float:
+    low, high, checksum = bounds[0], bounds[1], 0.0
+    for i in range(x.shape[0]):
+        row, total = x[i], 0.0
+        for j in range(x.shape[1]):
+            value = row[j]
+            low[j] = value if value < low[j] else low[j]
+            high[j] = value if value > high[j] else high[j]
+            total += value if value == value else 1.0
+        checksum += total * (i + 1)
+    return checksum
+
+
+def means_and_spreads(x: Floats) -> tuple[Floats, Floats]:
+    """Standard deviations have divisor n, and are exactly 0 for a constant or empty column."""
+    out = np.zeros((4, x.shape[1]))
+    _means_and_spreads(x, out)
+    return out[0], out[1]
+
+
+@summing_kernel
+def _means_and_spreads(x: Floats, out: Floats) -> None:
+    """Sums are taken about each column's first value, so that an offset costs no precision."""
+    total, squares, count, origin = out[0], out[1], out[2], out[3]
+    for j in range(x.shape[1]):
+        for i in range(x.shape[0]):
+            if x[i, j] == x[i, j]:
+                origin[j] = x[i, j]
+                break
+    for i in range(x.shape[0]):
+        row = x[i]
+        for j in range(x.shape[1]):
+            seen = row[j] == row[j]
+            step = row[j] - origin[j] if seen else 0.0
+            total[j] += step
+            squares[j] += step * step
+            count[j] += 1.0 if seen else 0.0
+    for j in range(x.shape[1]):
+        shift = total[j] / max(count[j], 1.0)
+        total[j] = origin[j] + shift
+        squares[j] = max(squares[j] / max(count[j], 1.0) - shift * shift, 0.0) ** 0.5
