@@ -73,8 +73,8 @@ def test_a_pipe_gives_rows_as_they_arrive(parts):
     read_end, write_end = os.pipe()
     with (
         ThreadPoolExecutor(1) as pool,
-        open(read_end, "rb") as pipe,
-        open(write_end, "wb", 0) as feed,
+        os.fdopen(read_end, "rb") as pipe,
+        os.fdopen(write_end, "wb", 0) as feed,
     ):
         batches = open_batches(pipe)
         for arriving, row in ((parts[:3], (1.5, "a")), (parts[3:], (2.5, "b\nc"))):

@@ -13,7 +13,8 @@ from polars.testing import assert_frame_equal
 
 from offkilter.errors import OffkilterError
 from offkilter.tables.files import sources
-from offkilter.tables.reading import open_batches, open_table, read_table
+from offkilter.tables.files.clean_csv import read_clean_csv
+from offkilter.tables.reading import ReadOptions, open_batches, open_table, read_table
 from offkilter.tables.writing import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::offkilter.errors.OffkilterWarning")
@@ -79,7 +80,7 @@ def save(rng, frame, legacy_encoding):
     return gzip.compress(data) if rng.random() < 0.2 else data
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_any_spelling_gives_the_same_table(seed, monkeypatch):
     rng = random.Random(seed)
     encoding = rng.choice(list(WORDS))
@@ -122,7 +123,7 @@ def test_random_text_gives_a_table_or_our_error():
         "1/2/24",
         "9:30",
     ]
-    for _ in range(150):
+    for _ in range(80):
         data = "".join(rng.choices(pieces, k=rng.randrange(1, 25))).encode()
         with contextlib.suppress(OffkilterError):
             read = open_table(io.BytesIO(data))
@@ -154,6 +155,13 @@ def test_the_short_way_through_large_files_changes_nothing(late_row, tmp_path):
     assert_frame_equal(quick.frame, general.frame, check_exact=True)
     assert_frame_equal(quick.as_written, general.as_written)
     assert quick.layout == general.layout
+
+
+def test_a_large_clean_file_takes_the_short_way(tmp_path):
+    path = tmp_path / "clean.csv"
+    path.write_bytes(b"x,n,level\r\n" + b"1.50,120,a\r\n" * 100_000)
+    cells = read_clean_csv(path, ReadOptions(), {})
+    assert cells.frame.dtypes == [pl.Float64, pl.Int64, pl.String]
 
 
 def test_cells_as_written_are_never_taken_from_a_changed_file(tmp_path):

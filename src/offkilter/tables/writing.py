@@ -16,6 +16,7 @@ import polars as pl
 
 from offkilter.errors import OffkilterError
 from offkilter.tables.files.atomic import Destination, atomic_write, check_path
+from offkilter.tables.files.numbers import to_numbers
 from offkilter.tables.files.sheet_writer import Highlight, SheetWriter
 
 __all__ = [
@@ -180,7 +181,9 @@ def _for_spreadsheets(cells: pl.Series) -> pl.Series:
         return cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f")  # with a T, Excel shows text
     if cells.dtype == pl.Time:
         return cells.dt.to_string("%H:%M:%S%.f")
-    if cells.dtype != pl.String or not (risky := cells.str.contains(_FORMULA)).any():
+    if cells.dtype != pl.String or to_numbers(cells) is not None:
+        return cells
+    if not (risky := cells.str.contains(_FORMULA)).any():
         return cells
     risky &= ~cells.str.contains(_HARMLESS)
     return ("'" + cells).zip_with(risky.fill_null(False), cells).alias(cells.name)

@@ -43,7 +43,7 @@ class _Column:
     unit: str | None = None
     bare: pl.Series | None = None
     decimal: str | None = None
-    if_points: pl.Series | None = None  # the numbers, should the decimal mark be a point
+    casts: dict[str, pl.Series] = field(default_factory=dict)  # ready, if this is the decimal mark
     readings: dates.Readings = field(default_factory=dict)
 
 
@@ -63,7 +63,11 @@ def type_cells(
     for column in columns:
         cells = column.cells
         if column.bare is not None:
-            decimal = decimal or numbers.likely_decimal(column.bare, layout.separator)
+            decimal = (
+                decimal
+                or numbers.decimal_shown(column.bare)
+                or numbers.likely_decimal(column.bare, layout.separator)
+            )
             cells = _read_numbers(column, column.bare, decimal or ".", options)
         elif column.readings:
             if options.date_order and column.kind == "date":
@@ -95,21 +99,27 @@ def _examine(cells: pl.Series, separator: str | None, options: ReadOptions, like
             column = _plain_numbers(cells)
     if column is None:
         return _spelled_values(cells.str.strip_chars(PADDING), kind, unit)
-    cast = column.cells if column.if_points is None else column.if_points
+    cast = next(iter(column.casts.values()), column.cells)
     days = dates.from_day_numbers(cast, is_known=kind == "date")
     return column if days is None else _Column(days, "date")
 
 
 def _plain_numbers(cells: pl.Series) -> _Column | None:
-    """The column, if a cast alone reads it."""
-    if not cells.count() or (cast := numbers.to_numbers(cells)) is None:
+    """The column, if it needs no more than a cast, at a small part of the general cost."""
+    mark, cast = ".", numbers.to_numbers(cells)
+    if cast is None:
+        cells = _blanked(cells, cells.is_in(_BLANK_TEXT))
+        if not cells.str.contains(".", literal=True).any():
+            mark = ","
+        cast = numbers.to_numbers(cells.str.replace(mark, ".", literal=True))
+    if cast is None or not cast.count():
         return None
     if cast.dtype.is_integer():
         return None if numbers.are_codes(cells) else _Column(cast, "number")
-    if (cast >= 10**numbers.MAX_EXACT_DIGITS).any():
+    if numbers.has_long_digits(cast):
         return None
-    shown = numbers.decimal_shown(cells.drop_nulls().head(100))
-    return _Column(cells, "number", bare=cells, decimal=shown, if_points=cast)
+    shown = mark if numbers.starts_with_decimals(cells, mark) else None
+    return _Column(cells, "number", bare=cells, decimal=shown, casts={mark: cast})
 
 
 def _spelled_values(cells: pl.Series, kind: str | None, unit: str | None) -> _Column:
@@ -158,8 +168,8 @@ def _read_numbers(
 ) -> pl.Series:
     """Numbers, or text if that would lose a stray cell or an identifier's digits."""
     mark = options.decimal or column.decimal or usual_mark
-    if column.if_points is not None and mark == ".":
-        return column.if_points
+    if mark in column.casts:
+        return column.casts[mark]
     plain = numbers.respell(bare, options.decimal or numbers.decimal_shown(bare) or mark)
     if column.unit == "%":  # as a spreadsheet stores it
         shares = (plain + "e-2").cast(pl.Float64, strict=False).cast(pl.String)

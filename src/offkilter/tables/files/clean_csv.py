@@ -58,7 +58,7 @@ def read_clean_csv(path: Path, options: ReadOptions, like: Facts) -> Cells | Non
         frame = scan(_number_types(path, dialect, like)).collect()
     except (pl.exceptions.PolarsError, OSError):
         return None
-    if any(cells.dtype == pl.Int64 and _has_long_digits(cells) for cells in frame):
+    if any(cells.dtype == pl.Int64 and numbers.has_long_digits(cells) for cells in frame):
         return None
     return replace(dialect.cells(frame, decoder.encoding), written=written)
 
@@ -99,8 +99,3 @@ def _has_leading_zeros(path: Path, separator: str) -> bool:
                 return True
             tail = block[-2:]
     return False
-
-
-def _has_long_digits(cells: pl.Series) -> bool:
-    largest = cells.max()
-    return isinstance(largest, int) and largest >= 10**numbers.MAX_EXACT_DIGITS

@@ -1,5 +1,8 @@
 """Numbers as people write them, respelled in the plain form that polars casts."""
 
+import re
+from itertools import islice
+
 import polars as pl
 
 from offkilter.errors import OffkilterError
@@ -71,6 +74,13 @@ def _votes(cells: pl.Series) -> tuple[str, int]:
     return (".", for_point) if for_point >= for_comma else (",", for_comma)
 
 
+def starts_with_decimals(cells: pl.Series, mark: str) -> bool:
+    """Whether two of the first cells, which hold no other mark, show `mark` to be decimal."""
+    start = cells.head(100).drop_nulls().to_list()
+    showing = (cell for cell in start if mark in cell and not re.match(TWO_WAYS, cell))
+    return len(list(islice(showing, 2))) == 2
+
+
 def decimal_shown(cells: pl.Series) -> str | None:
     """The decimal mark of `bare` cells. A single cell may be a slip, and outvotes no others."""
     mark, votes = _votes(cells)
@@ -114,10 +124,16 @@ def are_codes(plain: pl.Series) -> bool:
     return bool(suspects.str.contains(_CODE).any() and not plain.str.contains(r"[.eE-]").any())
 
 
+def has_long_digits(cast: pl.Series) -> bool:
+    largest = cast.max()
+    return isinstance(largest, int | float) and largest >= 10**MAX_EXACT_DIGITS
+
+
 def to_numbers(plain: pl.Series) -> pl.Series | None:
     """Integers or floats, or None if some cell is not a plain number."""
+    start = plain.head(100)
     for dtype in (pl.Int64, pl.Float64):
-        if plain.head(100).cast(dtype, strict=False).null_count() == plain.head(100).null_count():
+        if start.cast(dtype, strict=False).null_count() == start.null_count():
             numbers = plain.cast(dtype, strict=False)
             if numbers.null_count() == plain.null_count():
                 return numbers

@@ -205,11 +205,10 @@ def _chosen(names: dict[str, str], options: ReadOptions) -> dict[str, str]:
 
 
 def _check_lengths(frame: pl.DataFrame) -> None:
-    for cells in frame:
-        if cells.dtype == pl.String:
-            long = cells.filter(cells.str.len_bytes() > limits.MAX_CELL_LENGTH)
-            if (long.str.len_chars() > limits.MAX_CELL_LENGTH).any():
-                raise limits.long_cell(f"column {cells.name!r}")
+    for size in frame.select(pl.col(pl.String).str.len_bytes().max()):
+        is_long = (size.item() or 0) > limits.MAX_CELL_LENGTH
+        if is_long and (frame[size.name].str.len_chars() > limits.MAX_CELL_LENGTH).any():
+            raise limits.long_cell(f"column {size.name!r}")
 
 
 def _warn_of_stand_ins(frame: pl.DataFrame, name: str) -> None:
