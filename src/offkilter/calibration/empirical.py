@@ -13,6 +13,7 @@ _ORIGINS = np.geomspace(1, 16, 5)[:, None]
 _MOST_TRUSTED = 16
 _TAIL_KNOTS = np.linspace(0, np.log(1e4), 40)
 _LAST_SLOPE = 2.0
+_ROWS_FOR_A_GAP = 10
 
 
 class EmpiricalLaw(Law):
@@ -108,20 +109,30 @@ def _ranks(scores: Floats) -> tuple[Floats, Floats]:
     return knots[order], np.log((n + 1) / counts[order])
 
 
+def n_apart(held_out: Floats, most: int, risk: float) -> int:
+    """How many top scores, up to `most`, lie so far beyond the rest that clean scores would show
+    such a gap with a chance below `risk`."""
+    scores = np.sort(held_out)
+    n = len(scores)
+    if n < _ROWS_FOR_A_GAP:
+        return 0
+    top = scores[::-1][: most + 1]
+    gaps = top[:-1] - top[1:]
+    wide = np.flatnonzero((gaps > top[1:] - scores[n // 2]) & (top[1:] > scores[n // 2]))
+    for count in wide[::-1][:8] + 1:
+        if EmpiricalLaw.of(scores[:-count]).p_values(scores[-count:][:1])[0] < risk / n:
+            return int(count)
+    return 0
+
+
 def own_p_values(held_out: Floats) -> Floats:
     """P-values for the very rows that the scores come from, each judged by the others.
 
     A few rows far beyond all the rest are judged by the rest, so that they cannot hide each other.
     """
-    scores = np.sort(held_out)
-    n = len(scores)
-    p = EmpiricalLaw.of(scores).p_values(held_out)
-    gaps = scores[1:] - scores[:-1]
-    candidates = n - 1 - np.argsort(-gaps[::-1][: max(1, n // 10)])[:8]
-    for n_rest in sorted({*candidates, n - 1}) if n > 2 else []:
-        rest = EmpiricalLaw.of(scores[:n_rest])
-        if n_rest == n - 1 or rest.p_values(scores[n_rest : n_rest + 1])[0] < 0.05 / n:
-            apart = held_out >= scores[n_rest]
-            p[apart] = np.minimum(p[apart], rest.p_values(held_out[apart]))
-            break
+    p, order = EmpiricalLaw.of(held_out).p_values(held_out), np.argsort(held_out)
+    count = max(1, n_apart(held_out, len(held_out) // 10, 0.05))
+    if len(held_out) > 2:
+        rest, apart = EmpiricalLaw.of(held_out[order[:-count]]), order[-count:]
+        p[apart] = np.minimum(p[apart], rest.p_values(held_out[apart]))
     return p

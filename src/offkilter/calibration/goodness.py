@@ -6,7 +6,7 @@ from scipy import special
 from offkilter.arrays import Floats
 from offkilter.calibration.laws import Law
 
-_TOO_MANY, _TOO_FEW = 0.04, 0.005
+_TOO_MANY, _TOO_FEW = 0.03, 0.005
 
 
 def contradicts(held_out: Floats, law: Law) -> bool:
@@ -19,7 +19,17 @@ def contradicts(held_out: Floats, law: Law) -> bool:
     limits = law.score_at(-np.log(rates))
     counts = n - np.searchsorted(np.sort(held_out), limits, side="right")
     at_least, at_most = special.bdtrc(counts - 1, n, rates), special.bdtr(counts, n, rates)
+    if _too_uneven(held_out[:: 1 + n // 2000], law):
+        return True
     return bool((at_least[1:] < _TOO_MANY).any() or (at_most < _TOO_FEW).any())
+
+
+def _too_uneven(held_out: Floats, law: Law) -> bool:
+    """Greenwood's test, which sees mildly heavy tails sooner than counts do. Under the law the
+    surprises are exponential, and this ratio is 2 with a standard error of 2/sqrt(n)."""
+    surprises = law.surprise(held_out)
+    ratio = len(surprises) * (surprises @ surprises) / surprises.sum() ** 2
+    return bool(ratio > 2 + 1.5 * 2 / np.sqrt(len(surprises)))
 
 
 def contradicts_in_bulk(held_out: Floats, law: Law) -> bool:

@@ -95,6 +95,7 @@ class Output:
 
 
 Jobs = Annotated[int | None, _option("Threads to use. Default: every core.", "N")]
+Scheduler = Annotated[str | None, _option("Work on this Dask cluster.", "ADDRESS")]
 
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:

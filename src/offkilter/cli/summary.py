@@ -37,7 +37,8 @@ class Summary:
             order = findings.p_values[row], -findings.scores[row]
             self.worst.append((*order, place, "" if name is None else str(name)[:40], reason))
         self.worst = sorted(self.worst)[:_WORST_ROWS]
-        self.drivers.update(dict(findings.drivers()))
+        # Row by row, so that ties stand in the same order however the table was cut.
+        self.drivers.update(name for row in findings.reasons for name in findings.blamed(row))
         self.n_rows += len(findings.scores)
         self.n_flagged += len(findings.reasons)
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
+from narwhals.dependencies import is_dask_dataframe
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
 
 from offkilter.arrays import Floats, Ints
 from offkilter.calibration.empirical import EmpiricalLaw, RankedSurprise, own_p_values
 from offkilter.calibration.laws import FLaw, Law
-from offkilter.detectors import intake
-from offkilter.detectors.held_out import at_least_own, cross_fit
+from offkilter.detectors import intake, on_dask
+from offkilter.detectors.held_out import at_least_own, cross_fit, wild_rows
 from offkilter.detectors.intake import FittedTable
 from offkilter.detectors.judge import Judge, finite, raised
 from offkilter.detectors.parameters import (
@@ -124,7 +125,7 @@ class Detector(_DeclaredParameters):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from a table of normal rows. `y` is ignored."""
-        return self._fit_table(X)
+        return on_dask.fit(self, X) if is_dask_dataframe(X) else self._fit_table(X)
 
     def _fit_table(
         self, X: Any, schema: Schema | None = None, choose: Choice | None = None
@@ -162,17 +163,20 @@ class Detector(_DeclaredParameters):
             scored = np.flatnonzero(~np.isnan(held_out))
             held_out = finite(held_out[scored])
             support, surprises = Support.fit(rows, scorer.scores_levels)
-            held_out_or_own = at_least_own(held_out, scorer, rows)
-            plain_law, rule, note = self._fit_law(scorer, held_out_or_own)
+            wild = wild_rows(held_out)
+            tame = at_least_own(np.delete(held_out, wild), scorer, rows)
+            plain_law, rule, note = self._fit_law(scorer, tame)
             law, surprises = plain_law, surprises[scored]
             if surprises.any() and not (rule == self.limit and isinstance(law, FLaw)):
-                law = RankedSurprise.of(law, law.surprise(held_out_or_own) + surprises)
+                law = RankedSurprise.of(law, law.surprise(tame) + np.delete(surprises, wild))
                 rule, note = "empirical", _held_out_note(len(held_out), self.alpha)
             held_out = raised(held_out, surprises, plain_law)
         judge = Judge(schema, rows.n_rows, scorer, support, rows.gaussian, plain_law, law)
         self._adopt(judge, rule, note, table)
         if table is not None:
             self._held_out = rows.held.positions(rows.sample_index[scored]), held_out
+            if len(wild):
+                intake.warn_of_wild_rows(self._held_out[0][wild])
         self._set_limit(rows.held if table is None else table.rows)
         return self
 
@@ -245,12 +249,19 @@ class Detector(_DeclaredParameters):
         Without `X`, it checks the fitted rows. With `fdr`, rows are flagged so that about that
         share of the flagged rows, at most, are false alarms.
         """
+        if is_dask_dataframe(X):
+            return on_dask.check(self, X, fdr)
         findings = self.findings(X, fdr=fdr)
         style = self._fitted_table().style if X is None else FrameStyle.of(X)
         return style.frame(findings.columns())
 
-    def findings(self, X: Any = None, *, fdr: float | None = None) -> Findings:
-        """What `check` finds, with each reason's parts and the columns that drive the flags."""
+    def findings(
+        self, X: Any = None, *, fdr: float | None = None, cut: float | None = None
+    ) -> Findings:
+        """What `check` finds, with each reason's parts and the columns that drive the flags.
+
+        For one part of a larger table, `cut` is the highest p-value that `fdr` flags in the whole.
+        """
         judge = self._fitted()
         if fdr is not None:
             require_share("fdr", fdr)
@@ -268,7 +279,7 @@ class Detector(_DeclaredParameters):
             def written(cell: tuple[int, int]) -> Any:  # type: ignore[misc]
                 return cells.cell(cell[0], at[cell[1]])
 
-        return examine(judge, rows, written, scores, p, flagged, fdr, self.n_jobs)
+        return examine(judge, rows, written, scores, p, flagged, fdr, cut, self.n_jobs)
 
     def explain(self, X: Any) -> Any:
         """A table of rows x the training table's columns. Larger means more to blame."""

@@ -24,7 +24,7 @@ class LevelModel(Stored):
         """-ln p(the cells that are not blank)."""
         raise NotImplementedError
 
-    def surprise(self, codes: Ints) -> tuple[Floats, Ints, Mask]:
+    def surprise(self, codes: Ints) -> tuple[Floats, Ints]:
         """For each cell: how far the score would fall with the likeliest level, and that level."""
         raise NotImplementedError
 
@@ -48,7 +48,8 @@ class LevelTraining:
     def counts(self) -> LevelCounts:
         """Of every row."""
         n_levels = np.array([*self.bins.n_levels, *self.rows.n_levels])
-        parts = self.rows.map_blocks(lambda rows: LevelCounts.of(_codes(self.bins, rows), n_levels))
+        bins = self.bins  # the work may be sent to other machines, and must not take `self` along
+        parts = self.rows.map_blocks(lambda rows: LevelCounts.of(_codes(bins, rows), n_levels))
         return reduce(LevelCounts.merge, parts)
 
 

@@ -5,7 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Ints
+from offkilter.calibration.empirical import n_apart
 from offkilter.detectors.judge import finite
 from offkilter.detectors.scorer import Scorer
 from offkilter.errors import OffkilterError
@@ -55,6 +56,13 @@ def cross_fit(
         for fold in folds:
             refit(fold)
     return scores
+
+
+def wild_rows(held_out: Floats) -> Ints:
+    """The odd row, such as one with a typing slip, that would put a small table's limit out of
+    reach. Clean data shows one so seldom that leaving it out hardly moves the rate."""
+    count = n_apart(held_out, 1 + len(held_out) // 200, risk=1e-3)
+    return np.sort(np.argsort(held_out)[-count:]) if count else np.empty(0, np.intp)
 
 
 def at_least_own(held_out: Floats, scorer: Scorer, rows: TrainingRows) -> Floats:

@@ -106,8 +106,10 @@ class Hotelling(Detector):
             return scorer.fitted_limit(self.alpha_) / scorer.divisor
         return self.threshold_ * (2 - scorer.inflation) / scorer.inflation
 
-    def findings(self, X: Any = None, *, fdr: float | None = None) -> Findings:
-        findings = super().findings(X, fdr=fdr)
+    def findings(
+        self, X: Any = None, *, fdr: float | None = None, cut: float | None = None
+    ) -> Findings:
+        findings = super().findings(X, fdr=fdr, cut=cut)
         if self.subgroup is not None:
             for reasons in findings.reasons.values():
                 reasons[0] = reasons[0]._replace(text=f"subgroup mean: {reasons[0].text}")

@@ -9,6 +9,7 @@ import numpy as np
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.detectors.judge import empty_rows
 from offkilter.errors import OffkilterError, OffkilterWarning
+from offkilter.explain.wording import listed
 from offkilter.kernels import columns, threads
 from offkilter.tables.frames import Cells, FrameStyle
 from offkilter.tables.rows import Rows
@@ -82,9 +83,12 @@ class FittedTable:
         return self.rows
 
 
-def warn_of_strays(strays: dict[tuple[int, int], object], schema: Schema) -> None:
+def warn_of_strays(
+    strays: dict[tuple[int, int], object], schema: Schema, counts: Ints | None = None
+) -> None:
+    """With each watched column's `counts`, `strays` need hold only its first."""
     first: dict[int, tuple[int, object]] = {}
-    counts = np.bincount([column for _, column in strays])
+    counts = np.bincount([column for _, column in strays]) if counts is None else counts
     for (row, column), value in strays.items():
         first.setdefault(column, (row, value))
     for column, (row, value) in list(first.items())[:10]:
@@ -96,6 +100,17 @@ def warn_of_strays(strays: dict[tuple[int, int], object], schema: Schema) -> Non
             OffkilterWarning,
             stacklevel=5,
         )
+
+
+def warn_of_wild_rows(rows: Ints) -> None:
+    named = listed([f"{row + 1:,}" for row in rows], 6)
+    warnings.warn(
+        f"Far from all other training rows: data row{'s' * (len(rows) > 1)} {named}. The limit was "
+        "set without them, but they still blunt the model. Check the training table by itself to "
+        "see why, then correct or remove them.",
+        OffkilterWarning,
+        stacklevel=5,
+    )
 
 
 def _survey(rows: Rows, schema: Schema) -> tuple[Mask, Ints, tuple[Floats, Floats], float]:

@@ -67,11 +67,12 @@ def examine(
     p_values: Floats,
     flagged: Mask,
     fdr: float | None,
+    cut: float | None,
     n_jobs: int | None,
 ) -> Findings:
     """Find the flagged rows' reasons. `written((row, watched column))` gives a cell as it came."""
     if fdr is not None:
-        flagged = p_values <= discovery_cut(p_values, fdr)
+        flagged = p_values <= (discovery_cut(p_values, fdr) if cut is None else cut)
     at = np.flatnonzero(flagged)
     suspects, reasoner = rows.only(at), Reasoner(judge)
 

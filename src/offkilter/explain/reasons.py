@@ -228,6 +228,9 @@ class Reasoner:
                 return Reason((column.name, self._names[n_numbers + other]), text)
         assert column.levels is not None
         usual = quoted(column.levels[min(expected[own], len(column.levels) - 1)])
+        shared_blame = np.count_nonzero(blame > 0.5 * blame[j]) > 1
+        if not counted[own] and shared_blame:
+            return self._odd_combination(block, row, j, blame)
         if not counted[own] or share < 0.05:
             how_rare = f" ({max(share, 1e-5) * 100:.2g}% of normal rows)" if counted[own] else ""
             instead = f"; expected {usual}" if expected[own] != codes[own] else ""

@@ -19,6 +19,13 @@ SAMPLE_ROWS = 20_000
 Result = TypeVar("Result")
 
 
+def draw(seed: int, n_rows: int, max_rows: int | None) -> Ints:
+    """The positions of a uniform sample, in order."""
+    if max_rows is None or n_rows <= max_rows:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(seed).choice(n_rows, max_rows, False, shuffle=False))
+
+
 @dataclass(frozen=True)
 class TrainingRows:
     """Learn from `sample`, from `block()`, or exactly and in bounded memory by `map_blocks`."""
@@ -43,10 +50,7 @@ class TrainingRows:
 
     def index(self, max_rows: int | None = None) -> Ints:
         """Positions in `held` of a uniform sample, in table order. It is the same on every call."""
-        n = len(self.held)
-        if max_rows is None or n <= max_rows:
-            return np.arange(n)
-        return np.sort(self.rng().choice(n, max_rows, replace=False, shuffle=False))
+        return draw(self.seed, len(self.held), max_rows)
 
     def block(self, max_rows: int | None = None) -> Block:
         """The rows at `index(max_rows)`."""

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -51,16 +52,26 @@ class Column(Stored):
         return {level: code for code, level in enumerate(self.levels or ())}
 
 
-def infer_column(name: str, cells: np.ndarray | pl.Series, named: bool) -> Column:
+class Whole(NamedTuple):
+    """What a sample of a column cannot show, for a table that is read in parts."""
+
+    head: np.ndarray  # the first rows, as numbers
+    steps: np.ndarray  # a sample of those between neighbouring numbers, and the extreme ones
+    counts: dict[str, int] | None  # of each level; None if there are too many
+
+
+def infer_column(
+    name: str, cells: np.ndarray | pl.Series, named: bool, whole: Whole | None = None
+) -> Column:
     """`named` is false in a plain array, which offers less evidence than a frame."""
     if holds_numbers(cells):
-        return _infer_from_numbers(name, as_numbers(cells), named)
+        return _infer_from_numbers(name, as_numbers(cells), named, whole)
     assert isinstance(cells, pl.Series)
     if cells.dtype.is_temporal():
         return Column(name, "time", "it holds dates or times")
     if cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum):
         return category_column(name, cells)
-    return _infer_from_text(name, cells, named)
+    return _infer_from_text(name, cells, named, whole)
 
 
 def plain_measurements(matrix: np.ndarray) -> np.ndarray:
@@ -109,7 +120,7 @@ def _readable(numbers: np.ndarray) -> np.ndarray:
     return values[abs(values) < LARGEST_NUMBER]
 
 
-def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool) -> Column:
+def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool, rest: Whole | None) -> Column:
     column = number_column(name, numbers)
     if column.kind != "number" or len(numbers) < _ROWS_TO_TELL:
         return column
@@ -122,14 +133,14 @@ def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool) -> Column:
             return Column(name, "identifier", "its name and its values are those of an ID")
         if len(np.unique(spread)) <= 1000:
             return category_column(name, numbers)
-    steps = np.diff(_readable(numbers[:2000]))
+    steps = np.diff(_readable((rest.head if rest else numbers)[:2000]))
     if len(steps) < _ROWS_TO_TELL - 1:
         return column
     if whole and _COUNTER_NAME.search(label) and np.mean(steps == 1) >= 0.5:
         return Column(name, "identifier", "it is a running number")
     if not ((steps >= 0).all() or (steps <= 0).all()):
         return column
-    steps = np.diff(_readable(numbers))
+    steps = rest.steps if rest else np.diff(_readable(numbers))
     rising, usual = bool((steps >= 0).all()), np.median(steps)
     even = np.mean(abs(steps - usual) <= 1e-6 * abs(usual)) if usual else 0.0
     # Sorted by a duration such as "cycle time", a table also rises, but neither evenly nor
@@ -141,12 +152,13 @@ def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool) -> Column:
     return column
 
 
-def _infer_from_text(name: str, cells: pl.Series, named: bool) -> Column:
+def _infer_from_text(name: str, cells: pl.Series, named: bool, rest: Whole | None) -> Column:
     if len(cells) > 2 * MAX_LEVELS and cells.n_unique() > MAX_LEVELS:
         cells_seen = cells.gather_every(len(cells) // MAX_LEVELS)  # counting IDs would be slow
     else:
         cells_seen = cells
-    counts = count_levels(cells_seen)
+    too_many = rest.counts is None if rest else cells_seen is not cells
+    counts = (rest and rest.counts) or count_levels(cells_seen)
     if not counts:
         return with_levels(name, ())
     levels, weights = pl.Series(list(counts)), np.array(list(counts.values()))
@@ -157,7 +169,7 @@ def _infer_from_text(name: str, cells: pl.Series, named: bool) -> Column:
     if n_numbers >= 3 and n_stray <= max(1, 0.2 * (n_numbers + n_stray)):
         coded = levels.str.contains(r"^0\d|^\d{16,}$").any()  # 007 is a name, not seven
         if not coded:
-            return _infer_from_numbers(name, as_numbers(cells), named)
+            return _infer_from_numbers(name, as_numbers(cells), named, rest)
     if weights[levels.str.contains(_TIME_TEXT).to_numpy()].sum() >= 0.9 * filled:
         return Column(name, "time", "it holds dates or times")
     once = np.count_nonzero(weights == 1)
@@ -167,6 +179,6 @@ def _infer_from_text(name: str, cells: pl.Series, named: bool) -> Column:
         and len(counts) > max(filled / 3, _ROWS_TO_TELL)
     ):
         return Column(name, "identifier", "its name and its values are those of an ID")
-    if cells_seen is not cells or (filled >= _ROWS_TO_TELL and once > 0.5 * filled):
+    if too_many or (filled >= _ROWS_TO_TELL and once > 0.5 * filled):
         return Column(name, "identifier", "nearly every row has a value of its own")
     return with_levels(name, tuple(counts))
