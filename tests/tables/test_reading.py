@@ -52,6 +52,8 @@ def facts(text):
         "# one, two, three, four, five\nx,y\n1.5,2\n3,4\n",
         "# x,y\n1.5,2\n3,4\n",
         "x,y\nmm,[kg]\n1.5,2\n3,4\n",
+        "x,y\n,-\n1.5,2\n3,4\n",
+        "x,y\n---,---\n1.5,2\n3,4\n",
         "Size,Size\nx,y\n1.5,2\n3,4\n",
         "x,y\n1.5,2\nx,y\n3,4\n",
         '{"x": 1.5, "y": 2}\n\n{"y": 4, "x": 3}',
@@ -213,6 +215,11 @@ def test_a_later_file_keeps_the_earlier_kinds():
 
 def test_the_earlier_decimal_mark_is_not_forced_on_another_dialect():
     assert columns("x,n\n1.234,1\n", facts("x;n\n1,5;1\n"))["x"] == [1.234]
+
+
+def test_one_column_settles_the_decimal_mark_of_another():
+    assert columns("x;y\n1.234;2.5\n", facts("x;y\n1,5;2,5\n")) == {"x": [1.234], "y": [2.5]}
+    assert columns("x;y\n1.234;2,5\n") == {"x": [1234], "y": [2.5]}
 
 
 def test_as_written():

@@ -95,7 +95,7 @@ def test_text_stays_text_in_xlsx(tmp_path):
 
 def test_numbers_as_written_are_numbers_in_xlsx_and_look_the_same(tmp_path):
     frame = pl.DataFrame(
-        {"x": ["1.50", "-200", "2024-01-02"], "y": [float("inf"), float("nan"), 1]}
+        {"x": ["1.50", "-200", "2024-01-02", "1.5e-09"], "y": [float("inf"), float("nan"), 1, 2]}
     )
     write_table(frame, tmp_path / "result.xlsx")
     sheet = sheet_of(tmp_path / "result.xlsx")
@@ -103,8 +103,9 @@ def test_numbers_as_written_are_numbers_in_xlsx_and_look_the_same(tmp_path):
         (1.5, "0.00"),
         (-200, "0"),
         (dt.datetime(2024, 1, 2), "yyyy-mm-dd"),
+        (1.5e-9, "0.0E+00"),
     ]
-    assert [cell.value for cell in sheet["B"][1:]] == ["inf", None, 1]
+    assert [cell.value for cell in sheet["B"][1:]] == ["inf", None, 1, 2]
 
 
 def test_highlights(tmp_path):

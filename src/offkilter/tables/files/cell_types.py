@@ -53,6 +53,11 @@ def type_cells(
     """The typed frame, and the layout with the spellings that were found."""
     columns = [_examine(cells, layout.separator, options, like) for cells in frame]
     shown = [column.decimal for column in columns if column.decimal]
+    if not shown:  # the first cells did not tell, so look at all
+        marks = (
+            numbers.decimal_shown(column.bare) for column in columns if column.bare is not None
+        )
+        shown = list(filter(None, marks))
     decimal = options.decimal or max(shown, key=shown.count, default=None)
     if decimal is None and like.get("separator") == layout.separator:
         decimal = like.get("decimal")
@@ -63,11 +68,7 @@ def type_cells(
     for column in columns:
         cells = column.cells
         if column.bare is not None:
-            decimal = (
-                decimal
-                or numbers.decimal_shown(column.bare)
-                or numbers.likely_decimal(column.bare, layout.separator)
-            )
+            decimal = decimal or numbers.likely_decimal(column.bare, layout.separator)
             cells = _read_numbers(column, column.bare, decimal or ".", options)
         elif column.readings:
             if options.date_order and column.kind == "date":

@@ -205,6 +205,8 @@ def _is_units(grid: _Grid, row: int) -> bool:
 
 def _continues_header(grid: _Grid, row: int, names: list[str]) -> bool:
     """Units or sub-names. A row in doubt is data, where its words are reported as stray cells."""
+    if set("".join(grid.rows[row])) == {"-"}:  # "no unit" or a rule, unless they could be blanks
+        return not grid.filled[row, grid.used].all() or "---" in grid.rows[row][0]
     labels = grid.words[row] & grid.measured
     if grid.values[row].any() or not labels.any():
         return False

@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
@@ -20,7 +21,10 @@ Highlight = Mapping[int, Collection[str]]
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH = 1_048_575, 16_384, 32_767
 FLAGGED_COLOUR, BLAMED_COLOUR = "#FFF2CC", "#F4A6A0"
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?")
+_WHOLE = re.compile(rf"0|-?[1-9]\d{{,{MAX_EXACT_DIGITS - 1}}}", re.ASCII)
+_DECIMAL = re.compile(
+    r"(?=.*[.eE])-?(0|[1-9]\d{,14})(?P<fraction>\.\d{1,25})?(?P<power>[eE][+-]\d\d?)?", re.ASCII
+)
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?", re.ASCII)
 _TIME_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt.time: "hh:mm:ss"}
 
@@ -98,21 +102,9 @@ class SheetWriter:
 
 
 def _as_cell(value: Any) -> tuple[Any, str | None]:
-    """The value to store and its number format. Text becomes a number if it then looks the same."""
+    """The value to store, and its number format."""
     if isinstance(value, str):
-        if (
-            (number := _NUMBER.fullmatch(value))
-            and len(value.lstrip("-0.").replace(".", "")) <= (17 if number[1] else MAX_EXACT_DIGITS)
-            and len(value) < 30
-        ):
-            return float(value), "0" + re.sub(r"\d", "0", number[1] or "")
-        if moment := _MOMENT.fullmatch(value):
-            try:
-                kind = dt.datetime if moment[1] else dt.date
-                return _as_cell(kind.fromisoformat(value))
-            except ValueError:
-                pass
-        return value, None
+        return _from_text(value)
     if isinstance(value, dt.date) and (value.year < 1900 or getattr(value, "tzinfo", None)):
         return str(value), None
     if isinstance(value, float) and not math.isfinite(value):
@@ -120,6 +112,19 @@ def _as_cell(value: Any) -> tuple[Any, str | None]:
     if isinstance(value, int) and abs(value) >= 10**MAX_EXACT_DIGITS:
         return str(value), None
     return value, _TIME_FORMATS.get(type(value))
+
+
+def _from_text(text: str) -> tuple[Any, str | None]:
+    """Text becomes a number or a date only if it then looks the same."""
+    if _WHOLE.fullmatch(text):
+        return int(text), "0"
+    if number := _DECIMAL.fullmatch(text):
+        shown = "0" + re.sub(r"\d", "0", number["fraction"] or "") + "E+00" * bool(number["power"])
+        return float(text), shown
+    if moment := _MOMENT.fullmatch(text):
+        with suppress(ValueError):
+            return _as_cell((dt.datetime if moment[1] else dt.date).fromisoformat(text))
+    return text, None
 
 
 def _width(text: str) -> int:
