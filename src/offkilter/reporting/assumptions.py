@@ -1,0 +1,67 @@
+"""Whether what the limit and the verdict take for granted holds for the checked rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from offkilter.detectors.base import Detector
+from offkilter.explain.findings import Findings
+from offkilter.explain.verdict import percent
+
+_LEAST_ROWS = 30
+_ENOUGH_BEYOND = 5  # with five rows beyond a limit, its rate is known to a factor of about two
+_DOUBT = 0.001
+
+
+class Assumption(NamedTuple):
+    claim: str
+    held: bool
+    evidence: str
+
+
+def assumptions(model: Detector, findings: Findings) -> list[Assumption]:
+    """Those that the rows are enough to judge."""
+    found = [_enough_rows(model), _bulk_is_normal(findings), _independent(findings)]
+    return [each for each in found if each is not None]
+
+
+def _enough_rows(model: Detector) -> Assumption | None:
+    if model.limit_ in ("f", "chi2"):  # a law has no need of rows beyond the limit
+        return None
+    needed = _ENOUGH_BEYOND / max(model.alpha_, 1e-9)
+    held, rate = model.n_rows_ >= round(needed), percent(model.alpha_)
+    evidence = (
+        f"{model.n_rows_:,} rows are enough to place a {rate} limit."
+        if held
+        else f"With {model.n_rows_:,} rows, the true false-alarm rate may be well above or below "
+        f"{rate}. About {needed:,.0f} would pin it down."
+    )
+    return Assumption("There were enough normal rows", held, evidence)
+
+
+def _bulk_is_normal(findings: Findings) -> Assumption | None:
+    p_values = findings.p_values[~findings.flagged]
+    if len(p_values) < _LEAST_ROWS:
+        return None
+    n_high = int(np.count_nonzero(p_values < 0.5))
+    share = n_high / len(p_values)
+    # The median of normal rows is itself an estimate, so only a clear excess counts.
+    held = bool(special.bdtrc(n_high - 1, len(p_values), 0.6) > _DOUBT)
+    evidence = f"{share:.0%} of them score above the typical normal row, where half should."
+    if not held:
+        evidence += " The table as a whole has shifted, so more rows than the flagged ones differ."
+    return Assumption("The unflagged rows look like normal rows", held, evidence)
+
+
+def _independent(findings: Findings) -> Assumption | None:
+    pairs = ~findings.flagged[1:] & ~findings.flagged[:-1]
+    earlier, later = findings.p_values[:-1][pairs], findings.p_values[1:][pairs]
+    if len(later) < _LEAST_ROWS or not (np.ptp(earlier) and np.ptp(later)):
+        return None
+    r = float(np.corrcoef(earlier, later)[0, 1])
+    held = bool(r < 0.2 or special.ndtr(-r * np.sqrt(len(later))) > _DOUBT)
+    evidence = f"The p-values of neighbouring unflagged rows correlate at {r:z.2f}."
+    if not held:
+        evidence += " False alarms will come in runs, so their count strays further from its mean."
+    return Assumption("Each row is independent of the one before", held, evidence)

@@ -1,0 +1,142 @@
+"""One HTML file that tells what a check or a comparison found."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from hashlib import sha256
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from offkilter.detectors.base import Detector
+from offkilter.detectors.parameters import require_count
+from offkilter.errors import OffkilterError
+from offkilter.evaluation.results import Comparison
+from offkilter.explain.findings import Findings
+from offkilter.explain.verdict import percent
+from offkilter.explain.wording import listed
+from offkilter.reporting.check_page import check_page
+from offkilter.reporting.checked import Checked
+from offkilter.reporting.comparison_page import comparison_page
+from offkilter.reporting.traces import SMALLEST_P
+from offkilter.tables.writing import Destination, atomic_write, check_path
+
+_MOST_BYTES = 4_500_000
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A finished page. A notebook shows it, and `save` writes it."""
+
+    html: str
+
+    def save(self, path: Destination) -> None:
+        with atomic_write(path) as file:
+            file.write(self._bytes())
+
+    def _bytes(self) -> bytes:
+        return self.html.encode(errors="replace")
+
+    def __repr__(self) -> str:
+        return f"<Report of {len(self._bytes()) / 1000:,.0f} kB; write it with .save(path)>"
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and script apart from the notebook's.
+        return (
+            f'<iframe title="offkilter report" sandbox="allow-scripts" srcdoc="{escape(self.html)}"'
+            ' style="width:100%;height:720px;border:0"></iframe>'
+        )
+
+
+def report(
+    subject: Detector | Comparison,
+    X: Any = None,
+    path: Destination | None = None,
+    *,
+    fdr: float | None = None,
+    findings: Findings | None = None,
+    title: str | None = None,
+    max_rows: int = 1000,
+) -> Report:
+    """Report on a fitted model's check of `X`, or on the result of `compare`.
+
+    Parameters
+    ----------
+    X : the table to check. Without it, the fitted rows are checked.
+    path : where to write the page, if anywhere.
+    fdr : as in `Detector.check`.
+    findings : the result of `model.findings` for the rows of `X`, if it is at hand. For the
+        fitted rows, pass `model.findings()` and the training table to list them by identifier.
+    max_rows : list at most this many flagged rows, and fewer if the page would near 5 MB.
+    """
+    if path is not None:
+        check_path(path)
+    if isinstance(subject, Comparison):
+        if not (X is None and fdr is None and findings is None):
+            raise OffkilterError("A comparison takes no table. Call report(comparison, path=...).")
+        page = _render(
+            "comparison.html", title or "Comparison of methods", comparison_page(subject)
+        )
+    else:
+        require_count("max_rows", max_rows)
+        checked = Checked(subject, X)
+        content = check_page(checked, _findings(checked, findings, fdr), max_rows)
+        page = _within_size(title or "Check for abnormal rows", content)
+    if path is not None:
+        page.save(path)
+    return page
+
+
+def _findings(checked: Checked, given: Findings | None, fdr: float | None) -> Findings:
+    if not len(checked.rows):
+        raise OffkilterError("The table has no rows, so there is nothing to report.")
+    if given is None:
+        return checked.model.findings(checked.table, fdr=fdr)
+    if fdr not in (None, given.fdr):
+        raise OffkilterError("These findings were made with another fdr. Give only one of the two.")
+    if len(given.scores) != len(checked.rows):
+        raise OffkilterError(
+            f"The findings cover {len(given.scores):,} rows and the table has "
+            f"{len(checked.rows):,}. Pass the table that they came from."
+        )
+    return given
+
+
+def _within_size(title: str, content: dict[str, Any]) -> Report:
+    while True:
+        page, rows = _render("check.html", title, content), content["rows"]
+        if len(page._bytes()) <= _MOST_BYTES or len(rows) <= 1:
+            return page
+        content = content | {"rows": rows[: len(rows) // 2]}
+
+
+def _render(template: str, title: str, content: dict[str, Any]) -> Report:
+    return Report(
+        _templates().get_template(template).render(content, title=title, day=date.today())
+    )
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("offkilter.reporting"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    script = (files("offkilter.reporting") / "templates" / "report.js").read_text("utf-8")
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    templates.globals.update(script=script, script_digest=digest)
+    templates.filters.update(
+        percent=percent,
+        listed=listed,
+        thousands="{:,}".format,
+        place="{:.2f}%".format,
+        p_value=lambda p: f"{p:.2g}" if p > SMALLEST_P else f"<{SMALLEST_P:g}",
+        clip=lambda text, most=80: text if len(text) <= most else f"{text[: most - 1]}…",
+    )
+    return templates

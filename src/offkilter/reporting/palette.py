@@ -1,0 +1,14 @@
+"""The colours of plots and pages: Okabe and Ito's set, which colour-blind readers can tell apart."""
+
+from itertools import cycle, product
+
+NORMAL, FLAGGED = "#0072b2", "#d55e00"
+INK, MUTED, RULE = "#1c2530", "#5b6775", "#e2e6eb"
+SERIES = (NORMAL, FLAGGED, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
+_DASHES = ((), (4, 2), (1, 2))
+
+
+def line_styles(n: int) -> list[tuple[str, tuple[int, ...]]]:
+    """A colour and a dash pattern for each of `n` lines."""
+    styles = cycle(product(_DASHES, SERIES))
+    return [(colour, dashes) for _, (dashes, colour) in zip(range(n), styles, strict=False)]
