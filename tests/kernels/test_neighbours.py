@@ -28,7 +28,7 @@ def slow_distances(points, queries, k, skip, excluded=None):
 
 
 @pytest.mark.parametrize("kind", TABLES)
-@pytest.mark.parametrize("shape", [(1, 1), (4, 2), (130, 5), (1500, 2), (2100, 3), (1100, 60)])
+@pytest.mark.parametrize("shape", [(1, 1), (4, 2), (130, 5), (1500, 2), (2100, 3), (2200, 60)])
 @pytest.mark.parametrize("skip", [0, 1, 10**9])
 def test_search_matches_all_pairs(kind, shape, skip):
     rng = np.random.default_rng(0)
@@ -70,3 +70,10 @@ def test_a_distance_too_large_to_square_stays_finite(tree):
     found = NeighbourIndex(points, tree=tree).query(np.array([[1e300, 0.0]]), 3)
     assert np.all(found.distances == 1e150)
     assert np.all(found.indices >= 0)
+
+
+@pytest.mark.parametrize("k", [1, 31, 32, 33, 100])
+def test_any_number_of_neighbours(k):
+    points = np.random.default_rng(k).normal(size=(300, 7))
+    found = NeighbourIndex(points).query(points, k)
+    np.testing.assert_allclose(found.distances, slow_distances(points, points, k, 1), rtol=1e-12)

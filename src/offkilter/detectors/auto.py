@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Mask
 from offkilter.detectors.base import Detector
 from offkilter.detectors.conditional import Conditional
 from offkilter.detectors.evidence import Evidence, Member, Panel
@@ -14,8 +14,10 @@ from offkilter.detectors.views import Isolation, LocalWhitening, NormalScores
 from offkilter.kernels.neighbours import Neighbours
 from offkilter.normal.features import Features
 from offkilter.normal.training import TrainingRows
+from offkilter.tables.rows import Block
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 8000, 1_000_000
+_WILD = 10.0  # times the range of a column's middle 98%
 _RARITY_IF_ALL_LEVELS = 0.75
 _HANDICAP_IF_ALL_ECHO = 4.0
 
@@ -41,6 +43,7 @@ class Auto(Detector):
         return scorer.strongest(scorer.held_out)
 
     def _fit_panel(self, rows: TrainingRows) -> Panel:
+        rows = _without_wild_rows(rows)
         features = Features.fit(rows, scale=True, centre=True, lend_rows=True)
         most = _MOST_CELLS // len(features.kept)
         block = rows.block(min(max(most, _FEWEST_ROWS), _MOST_ROWS))
@@ -65,6 +68,25 @@ class Auto(Detector):
         handicap = _HANDICAP_IF_ALL_ECHO * _echo(own)
         rarity = _RARITY_IF_ALL_LEVELS * level_share
         return [Member(model, True, handicap, rarity) for model in (bent, whitened)]
+
+
+def _without_wild_rows(rows: TrainingRows) -> TrainingRows:
+    """A stray 9999 would shrink its column's scale until no real fault showed in it."""
+    ordered = np.sort(rows.sample.numbers.T)
+    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
+    columns, trimmed = np.arange(len(ordered)), 1 + counts // 100
+    low, high = (
+        ordered[columns, trimmed % rows.sample.n_rows],
+        ordered[columns, counts - 1 - trimmed],
+    )
+    reach = np.where((high > low) & (counts >= 10), _WILD * (high - low), np.inf)
+
+    def tame(block: Block) -> Mask:
+        return ~((block.numbers < low - reach) | (block.numbers > high + reach)).any(axis=1)
+
+    if not 0.9 <= tame(rows.sample).mean() < 1:
+        return rows
+    return rows.only(np.flatnonzero(np.concatenate(rows.map_blocks(tame))))
 
 
 def _echo(own: Neighbours) -> float:

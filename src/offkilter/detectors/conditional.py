@@ -1,13 +1,14 @@
 """Auto's member that predicts each number from the rest of its row."""
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from offkilter.arrays import Floats
 from offkilter.detectors.numeric import Model
 
 _LEAST_RIDGE = 1e-6
-_TAIL = 0.005
+# Normal errors pass 2.8 this often, and a sample of them rarely shows more than 3.3.
+_TAIL, _NORMAL_TAIL = 0.005, 3.3
 
 
 class Conditional(Model):
@@ -19,11 +20,11 @@ class Conditional(Model):
     def fit(cls, x: Floats, n_numbers: int) -> "Conditional":
         """`x` is standardised, and its first `n_numbers` features are the numbers."""
         n, width = x.shape
-        ridge = _LEAST_RIDGE + 0.3 * min(1.0, width / n) ** 2
+        ridge = _LEAST_RIDGE + 0.3 * min(1.0, width / n) ** 3
         precision = linalg.inv(x.T @ x / n + ridge * np.eye(width), assume_a="pos")
         weights = precision[:, :n_numbers] / np.sqrt(precision.diagonal()[:n_numbers])
         # A column that often has large errors must not drown out the quiet ones.
-        usual = np.quantile(abs(x @ weights), 1 - _TAIL, axis=0) / -special.ndtri(_TAIL / 2)
+        usual = np.quantile(abs(x @ weights), 1 - _TAIL, axis=0) / _NORMAL_TAIL
         return cls(weights / np.maximum(usual, 1))
 
     def score(self, x: Floats) -> Floats:

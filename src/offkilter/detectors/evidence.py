@@ -70,6 +70,7 @@ class Evidence(Scorer):
         # Capped, so that a few wild training rows do not silence a member.
         top = np.minimum(ordered[-max(2, n // 10) :], np.minimum(edge, ordered[-2 - n // 100]))
         spread = np.maximum(top.mean(axis=0) - centre, least_spread)
-        # A guard gives at most 1 at the edge of its held-out scores, however long their tail.
-        weight = np.where(leads, 1.0, 2 / np.maximum((edge - centre) / spread, 2))
-        return centre, spread, rarity, weight, handicap + 1 - leads
+        # A guard has evidence -1.5 at its median and at most 1.5 at the edge of its held-out
+        # scores, however long their tail. That is about where a leader passes a 1% limit.
+        weight = np.where(leads, 1.0, 3 / np.maximum((edge - centre) / spread, 2))
+        return centre, spread, rarity, weight, handicap + np.where(leads, 0, 1.5)

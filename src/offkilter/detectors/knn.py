@@ -5,28 +5,35 @@ from typing import ClassVar
 
 import numpy as np
 
-from offkilter.arrays import Floats
-from offkilter.detectors.numeric import Model, NumericDetector, Training
+from offkilter.arrays import Floats, Ints
+from offkilter.detectors.numeric import FeatureScorer, Model, NumericDetector, Training
 from offkilter.detectors.parameters import require_choice, require_count
+from offkilter.kernels import threads
 from offkilter.kernels.neighbours import NeighbourIndex
+from offkilter.normal.training import TrainingRows
 
 _SUMMARIES = {"largest": np.max, "mean": np.mean, "median": np.median}
+# From here on, one fold hardly moves the columns' scales, so there is no need to refit.
+_ROWS_TO_SHARE_SCALES = 100
+_MOST_HELD_OUT = 6000
 
 
 class NearestRows(Model):
     points: Floats
     n_neighbors: int
     method: str
+    folds: Ints | None = None
 
     chunk_rows: ClassVar[int] = 1536
 
-    def score(self, x: Floats) -> Floats:
-        distances = self._index.query(x, self.n_neighbors).distances
+    def score(self, x: Floats, folds: Ints | None = None) -> Floats:
+        """With `folds`, each row passes over the points of its own fold."""
+        distances = self._index.query(x, self.n_neighbors, groups=folds).distances
         return _SUMMARIES[self.method](distances, axis=1)
 
     @cached_property
     def _index(self) -> NeighbourIndex:
-        return NeighbourIndex(self.points)
+        return NeighbourIndex(self.points, self.folds)
 
 
 class KNN(NumericDetector):
@@ -54,4 +61,23 @@ class KNN(NumericDetector):
 
     def _fit_model(self, training: Training) -> NearestRows:
         points = training.matrix().copy()
-        return NearestRows(points, int(min(self.n_neighbors, len(points) - 1)), self.method)
+        n_neighbors = int(min(self.n_neighbors, len(points) - 1))
+        return NearestRows(points, n_neighbors, self.method, training.folds())
+
+    def _held_out_scores(self, scorer: FeatureScorer, rows: TrainingRows) -> Floats:
+        """Searches all rows outside the fold: a sparser sample would set the limit too high."""
+        model, n = scorer.model, rows.sample.n_rows
+        assert isinstance(model, NearestRows)
+        refit = rows.n_rows == n and rows.held_out.blanks().any()
+        if refit or n < max(_ROWS_TO_SHARE_SCALES, 2 * model.n_neighbors):
+            return super()._held_out_scores(scorer, rows)
+        scores = np.full(n, np.nan)
+        chosen = np.arange(0, n, -(-n // _MOST_HELD_OUT))
+
+        def score(part: slice) -> None:
+            at = chosen[part]
+            scores[at] = model.score(scorer.completed(rows.held_out.take(at)), rows.folds[at])
+
+        model.score(model.points[:0])  # builds the index once, before threads share it
+        threads.spread(score, threads.slices(len(chosen), 384), "Setting the limit")
+        return scores

@@ -10,8 +10,9 @@ from offkilter.arrays import Floats
 from offkilter.detectors.auto import Auto
 from offkilter.detectors.base import Detector
 from offkilter.detectors.evidence import Member
+from offkilter.detectors.knn import NearestRows
 from offkilter.detectors.parameters import require
-from offkilter.detectors.screening import bulk, remoteness
+from offkilter.detectors.screening import bulk, landmarks
 
 
 class WaryAuto(Auto):
@@ -22,7 +23,11 @@ class WaryAuto(Auto):
 
     def _fit_neighbours(self, x: Floats, n_numbers: int, level_share: float) -> list[Member]:
         near = super()._fit_neighbours(x, n_numbers, level_share)
-        far = Member(remoteness(x, np.random.default_rng(0), "mean"), True, rarity=near[0].rarity)
+        far = Member(
+            NearestRows(*landmarks(x, np.random.default_rng(0)), "mean"),
+            True,
+            rarity=near[0].rarity,
+        )
         return [far, *(replace(member, leads=False, rarity=0.0) for member in near)]
 
 

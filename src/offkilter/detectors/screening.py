@@ -1,33 +1,35 @@
 """Finding the rows that stand apart from a table, before they can pass for normal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import special
 
 from offkilter.arrays import Floats, Ints, Mask
-from offkilter.detectors.knn import NearestRows
+from offkilter.kernels.neighbours import NeighbourIndex
 from offkilter.normal.features import Features
 from offkilter.normal.training import TrainingRows
 from offkilter.tables.rows import Block
 
 _N_LANDMARKS = 256
 _FEWEST_ROWS = 20
-# A larger group is a mode of the table.
-_LARGEST_GROUP = 0.11
-_LEAST_JUMP = 1.2
 _CHANCE = 1e-4
 _CORE = 0.75
+# A larger group is a mode of the table.
+_LARGEST_GROUP = 0.11
+_LEAST_JUMP = 1.35
+# With a jump on top, a tight group must be twice as remote as is usual.
+_LEAST_TIGHT = 1.5
 # Fewer values are settings, and the gaps between those say nothing.
 _FEWEST_VALUES = 12
 
-Remoteness = Callable[[Floats], Floats]
+Measure = Callable[[Floats], Floats]
 
 
-def remoteness(x: Floats, rng: np.random.Generator, method: str) -> NearestRows:
-    """The distance to the nearest quarter of the rows, which no small group can shorten."""
-    landmarks = x[rng.permutation(len(x))[:_N_LANDMARKS]]
-    return NearestRows(landmarks, max(1, len(landmarks) // 4), method)
+def landmarks(x: Floats, rng: np.random.Generator) -> tuple[Floats, int]:
+    """A few rows, and a quarter of their number: more than any small group can supply."""
+    chosen = x[rng.permutation(len(x))[:_N_LANDMARKS]]
+    return chosen, max(1, len(chosen) // 4)
 
 
 def bulk(rows: TrainingRows) -> Ints:
@@ -37,50 +39,75 @@ def bulk(rows: TrainingRows) -> Ints:
     if rows.n_rows < _FEWEST_ROWS or not is_number.any():
         return np.arange(rows.n_rows)
     sample = features.transform(rows.sample)[:, is_number]
-    cuts = [(measure, _gap(scores)) for measure, scores in _measures(sample, rows.rng())]
-    cuts = [(measure, cut) for measure, cut in cuts if cut < np.inf]
+    centre = np.median(sample, axis=0)
+    sample -= centre
+    cuts, left = [], sample
+    for measure in _measures(sample, rows.rng()):
+        scores = measure(left)
+        cut = _gap(scores, int(_LARGEST_GROUP * len(sample)) - (len(sample) - len(left)))
+        if cut < np.inf:
+            cuts.append((measure, cut))
+            left = left[scores < cut]
     if not cuts:
         return np.arange(rows.n_rows)
 
     def within(block: Block) -> Mask:
-        x = features.transform(block)[:, is_number]
+        x = features.transform(block)[:, is_number] - centre
         return np.all([measure(x) < cut for measure, cut in cuts], axis=0)
 
     return np.flatnonzero(np.concatenate(rows.map_blocks(within)))
 
 
-def _measures(x: Floats, rng: np.random.Generator) -> list[tuple[Remoteness, Floats]]:
-    """Remoteness in robust units, then in units of the core's covariance, each with its scores."""
-    least, low, centre, high, most = np.quantile(x, [0, 0.15, 0.5, 0.85, 1], axis=0)
-    unit = np.where(high > low, (high - low) / 2, np.where(most > least, most - least, 1.0))
-
-    def measured(view: Callable[[Floats], Floats]) -> tuple[Remoteness, Floats]:
-        points = view((x - centre) / unit)
-        model = remoteness(points, rng, "largest")
-        return lambda rows: model.score(view((rows - centre) / unit)), model.score(points)
-
-    plain = whitened = measured(lambda z: z)
+def _measures(x: Floats, rng: np.random.Generator) -> Iterator[Measure]:
+    """Ways in which rows may stand apart. The columns of `x` have a median of 0."""
+    least, low, high, most = np.quantile(x, [0, 0.15, 0.85, 1], axis=0)
+    span = np.where(most > least, most - least, 1.0)
+    robust = np.where(high > low, (high - low) / 2, span)
     n_values = 1 + np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0), axis=0)
+    standard = np.where(n_values >= _FEWEST_VALUES, x.std(axis=0), span)
     smooth = np.flatnonzero((n_values >= _FEWEST_VALUES) & (high > low))
-    if not 2 <= len(smooth) <= len(x) / 5:
-        return [plain]
-    for _ in range(3):
-        core = (x[whitened[1] <= np.quantile(whitened[1], _CORE)] - centre) / unit
-        variances, axes = np.linalg.eigh(np.cov(core[:, smooth].T))
-        whitener = axes / np.sqrt(variances.clip(0) + 0.001 + (len(smooth) / len(core)) ** 2)
-        whitened = measured(lambda z, whitener=whitener: z[:, smooth] @ whitener)  # type: ignore[misc]
-    return [plain, whitened]
+    some = x[rng.permutation(len(x))[:4000]]
+    chosen, quarter = landmarks(x, rng)
+
+    def remoteness(view: Measure) -> Measure:
+        index = NeighbourIndex(view(chosen))
+        return lambda rows: index.query(view(rows), quarter).distances[:, -1]
+
+    def tight_and_far(rows: Floats) -> Floats:
+        """Lone rows of a long tail may lie further out than a group, but have no company."""
+        company = crowd.query(rows / robust, 3 + len(some) // 500).distances[:, -1]
+        return np.maximum(plain(rows) / (company + usual), _LEAST_TIGHT)
+
+    def whitened(core: Floats) -> Measure:
+        variances, axes = np.linalg.eigh(np.cov((core / robust)[:, smooth].T))
+        axes /= np.sqrt(variances.clip(0) + 0.001 + (len(smooth) / len(core)) ** 2)
+        return remoteness(lambda rows: (rows / robust)[:, smooth] @ axes)
+
+    plain, crowd = remoteness(lambda rows: rows / robust), NeighbourIndex(some / robust, tree=False)
+    reach = plain(some)
+    usual = np.median(reach) or 1.0
+    yield tight_and_far
+    # Robust units magnify long tails, which standard ones do not.
+    yield remoteness(lambda rows: rows / standard)
+    yield plain
+    # A shift in one column of many barely lengthens a distance.
+    yield lambda rows: abs(rows / robust)[:, smooth].max(axis=1, initial=0)
+    if 2 <= len(smooth) <= len(some) / 5:
+        for _ in range(3):
+            measure = whitened(some[reach <= np.quantile(reach, _CORE)])
+            reach = measure(some)
+        yield measure
 
 
-def _gap(scores: Floats) -> float:
-    """A score in the lowest gap among the top scores, or infinity if they merely thin out.
+def _gap(scores: Floats, most: int) -> float:
+    """A score in the lowest gap among the top `most`, or infinity if they merely thin out.
 
     In a power-law tail, the i-th step down the log scores is exponential with mean scale / i.
     A gap is a run of steps too long for that, so a few rows may lie scattered within it.
     """
     n = len(scores)
     logs = np.log(np.sort(scores)[::-1] + 1e-9)
-    above = np.arange(1, int(_LARGEST_GROUP * n) + 1)
+    above = np.arange(1, most + 1)
     steps = np.maximum(1, above // 10)
     below = above + steps
     further = 2 * below + n // 10

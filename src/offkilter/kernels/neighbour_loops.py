@@ -12,10 +12,48 @@ RUN = 64
 _LARGEST = 1e300
 
 
+@kernel
+def find_ceilings(
+    bounds: np.ndarray,
+    offsets: np.ndarray,
+    rounding: float,
+    groups: np.ndarray,
+    query_groups: np.ndarray,
+    k: int,
+    lanes: np.ndarray,
+    ceilings: np.ndarray,
+) -> None:
+    """For each query, a value in `bounds` that none of its k nearest rows exceeds.
+
+    Rows are dealt into lanes, and k lanes' nearest rows are k rows. Starting from there spares
+    most of the insertions, which otherwise cost more than the products in a small table.
+    """
+    n_lanes = np.uint64(len(lanes))
+    for q in range(len(bounds)):
+        copy, own = np.float32(-offsets[q] * (1 - rounding) + 1e-34), query_groups[q]
+        for lane in range(n_lanes):
+            lanes[lane] = np.inf
+        for run in range(np.uint64(bounds.shape[1]) // n_lanes):
+            for lane in range(n_lanes):
+                bound = bounds[q, run * n_lanes + lane]
+                counts = (bound > copy) & (groups[run * n_lanes + lane] != own)
+                # The built-in min would compile to masked stores, at twice the time.
+                lanes[lane] = np.minimum(lanes[lane], bound if counts else np.float32(np.inf))
+        kth = np.float32(-np.inf)
+        for value in lanes:
+            n_nearer = np.int32(0)
+            for lane in range(n_lanes):
+                n_nearer += np.int32(lanes[lane] < value)
+            kth = max(kth, value if n_nearer < k else kth)
+        reach = (kth + offsets[q] * (1 + 8 * rounding) + 1e-34) / (1 - 4 * rounding)
+        ceilings[q] = reach - offsets[q] if k <= len(lanes) else np.inf
+
+
 @summing_kernel
 def refine(
     bounds: np.ndarray,
     offsets: np.ndarray,
+    ceilings: np.ndarray,
     unit: float,
     start: int,
     points: np.ndarray,
@@ -36,7 +74,7 @@ def refine(
     width = min(bounds.shape[1], len(order) - start)
     for q in range(len(queries)):
         worst = squares[q, last]
-        cut = np.float32(worst * unit - offsets[q])
+        cut = np.float32(min(worst * unit - offsets[q], ceilings[q]))
         for run in range(0, width, RUN):
             if worst == 0.0:
                 break
@@ -61,7 +99,7 @@ def refine(
                     skips[q] -= 1
                 elif square < worst:
                     worst = _insert(squares, found, q, square, row)
-                    cut = np.float32(worst * unit - offsets[q])
+                    cut = np.float32(min(worst * unit - offsets[q], ceilings[q]))
 
 
 @kernel

@@ -8,7 +8,8 @@ from offkilter.kernels import neighbour_loops as loops
 from offkilter.kernels.threads import slices, stop_if_cancelled
 
 _QUERIES_AT_ONCE = 192
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE = 2048
+_N_LANES = 32
 _TREE_MIN_ROWS = 1000
 _TREE_MAX_COLUMNS = 40
 _TREE_PROBES = 32
@@ -59,15 +60,15 @@ class NeighbourIndex:
     ) -> None:
         points = np.require(points, np.float64, "CW")
         n_rows, n_columns = points.shape
-        self._groups = np.zeros(n_rows, np.int32) if groups is None else groups.astype(np.int32)
+        groups = np.zeros(n_rows, np.int32) if groups is None else groups.astype(np.int32)
         self._method: _Tree | _Products
         if tree and n_rows >= _TREE_MIN_ROWS and n_columns <= _TREE_MAX_COLUMNS:
-            self._method = _Tree(points)
+            self._method = _Tree(points, groups)
             probes = _Search.begin(points[:: n_rows // _TREE_PROBES], 5, 1, None)
-            rows_opened = self._method.run(probes, self._groups) * loops.LEAF / len(probes.queries)
-            if rows_opened * _TREE_HANDICAP < n_rows + 4 * _ROWS_AT_ONCE:
+            rows_opened = self._method.run(probes) * loops.LEAF / len(probes.queries)
+            if rows_opened * _TREE_HANDICAP < n_rows + _ROWS_AT_ONCE:
                 return
-        self._method = _Products(points)
+        self._method = _Products(points, groups)
 
     def query(
         self, queries: np.ndarray, k: int, skip_copies: int = 1, groups: np.ndarray | None = None
@@ -80,12 +81,12 @@ class NeighbourIndex:
         search = _Search.begin(queries, k, skip_copies, groups)
         for rows in slices(len(queries), _QUERIES_AT_ONCE):
             stop_if_cancelled()
-            self._method.run(search.part(rows), self._groups)
+            self._method.run(search.part(rows))
         return Neighbours(np.sqrt(search.squares, out=search.squares), search.found)
 
 
 class _Tree:
-    def __init__(self, points: np.ndarray) -> None:
+    def __init__(self, points: np.ndarray, groups: np.ndarray) -> None:
         n_rows, n_columns = points.shape
         n_leaves = -(-n_rows // loops.LEAF)
         self._depth = (n_leaves - 1).bit_length() + 1
@@ -94,48 +95,57 @@ class _Tree:
         spans[0, 1] = n_leaves
         boxes = np.empty((len(spans), 2, n_columns))
         leaves = np.zeros((n_leaves, n_columns, loops.LEAF))
-        self._arrays = order, spans, boxes, leaves
-        loops.build_tree(points.copy(), *self._arrays)
+        loops.build_tree(points.copy(), order, spans, boxes, leaves)
+        self._arrays = order, spans, boxes, leaves, groups
 
-    def run(self, search: _Search, groups: np.ndarray) -> int:
+    def run(self, search: _Search) -> int:
         room = np.empty(self._depth + 1, np.int64), np.empty(self._depth + 1), np.empty(loops.LEAF)
-        return loops.walk_tree(*self._arrays, groups, *search, *room)
+        return loops.walk_tree(*self._arrays, *search, *room)
 
 
 class _Products:
     """float32 products bound each distance from below, so that few need measuring in float64."""
 
-    def __init__(self, points: np.ndarray) -> None:
+    def __init__(self, points: np.ndarray, groups: np.ndarray) -> None:
         n_rows, n_columns = points.shape
-        self._points = points
+        self._points, self._groups = points, groups
         # In a sorted table nearly every row would be the best so far.
         self._order = np.argsort(np.arange(n_rows) * 0.6180339887498949 % 1.0)
         sample = np.sort(points[self._order[:63]], axis=0)
         self._centre = sample[len(sample) // 2]
         self._scale = 1.0 / max(float(points.max() - points.min()), 1e-100)
         # Rounding moves |q|^2 + |p|^2 - 2 q.p by less than this share of |q|^2 + |p|^2.
-        self._shrink = 1.0 - (2 * n_columns + 16) * 2.0**-23
+        self._rounding = (2 * n_columns + 16) * 2.0**-23
         self._tiles = [self._tile(rows) for rows in slices(n_rows, _ROWS_AT_ONCE)]
+        self._first_groups = np.resize(groups[self._order[:_ROWS_AT_ONCE]], self._tiles[0].shape[1])
 
     def _tile(self, rows: slice) -> np.ndarray:
         moved = (self._points[self._order[rows]] - self._centre) * self._scale
         width = -(-len(moved) // loops.RUN) * loops.RUN
         tile = np.zeros((moved.shape[1] + 1, width), np.float32)
         tile[:-1, : len(moved)] = -2.0 * moved.T
-        tile[-1, : len(moved)] = self._shrink * np.einsum("ij,ij->i", moved, moved)
+        tile[-1, : len(moved)] = self._least_squares(moved)
+        tile[-1, len(moved) :] = 1e37  # padding lies beyond every row
         return tile
 
-    def run(self, search: _Search, groups: np.ndarray) -> None:
-        n_queries = len(search.queries)
+    def _least_squares(self, moved: np.ndarray) -> np.ndarray:
+        return (1 - self._rounding) * np.einsum("ij,ij->i", moved, moved)
+
+    def run(self, search: _Search) -> None:
+        n_queries, k = search.found.shape
         left = np.ones((n_queries, len(self._centre) + 1), np.float32)
         # Moving a remote query nearer keeps the bound true, and float32 from overflowing.
         reach = 1e12 / self._scale
         moved = np.minimum(np.maximum(search.queries - self._centre, -reach), reach) * self._scale
         left[:, :-1] = moved
-        offsets = self._shrink * np.einsum("ij,ij->i", moved, moved) - 1e-35  # for underflow
-        room = np.empty(n_queries * _ROWS_AT_ONCE, np.float32)
-        fixed = self._points, self._order, groups, *search
+        offsets = self._least_squares(moved) - 1e-35  # for underflow
+        room = np.empty(n_queries * self._tiles[0].shape[1], np.float32)
+        ceilings, lanes = np.empty(n_queries), np.empty(_N_LANES, np.float32)
+        fixed = self._points, self._order, self._groups, *search
         for number, tile in enumerate(self._tiles):
             bounds = room[: n_queries * tile.shape[1]].reshape(n_queries, -1)
             np.dot(left, tile, out=bounds)
-            loops.refine(bounds, offsets, self._scale**2, number * _ROWS_AT_ONCE, *fixed)
+            if number == 0:
+                groups = self._first_groups, search.groups
+                loops.find_ceilings(bounds, offsets, self._rounding, *groups, k, lanes, ceilings)
+            loops.refine(bounds, offsets, ceilings, self._scale**2, number * _ROWS_AT_ONCE, *fixed)
