@@ -75,6 +75,7 @@ def test_layouts(text):
         ("1.5,2.5\n3.5,1.0\n", ["column_1", "column_2"]),
         ("id,L,,W,\n,lo,hi,lo,hi\na,1,2,3,4\nb,1,2,3,4\n", ["id", "L lo", "L hi", "W lo", "W hi"]),
         (",L,,W,\nid,lo,hi,lo,hi\na,1,2,3,4\nb,1,2,3,4\n", ["id", "L lo", "L hi", "W lo", "W hi"]),
+        ("a,a,b\nu,v,w\nx,y,z\n", ["a", "a_2", "b"]),
         ("Survey\na,b\nu,v\nw,z\n", ["a", "b"]),
     ],
 )
@@ -87,6 +88,7 @@ def test_names(text, names):
     [
         ["r1,ERR,ERR", "r2,1,2", "r3,3,4"],
         ["r1,ERR,FAIL", "r2,1,2", "r3,3,4"],
+        ["M,h,h", "F,1,2", "M,3,4"],
         ["r1,NA,NA", "r2,1,2"],
         ["r1,,", "r2,1,2", "r3,,"],
         ["r1,1,", "r2,ERR,FAIL", "r3,3,4", "r4,5,6"],

@@ -153,7 +153,9 @@ def _is_preamble(grid: _Grid, main: int, row: int) -> bool:
         return False
     if not grid.measured.any():  # all text: only position tells names from data
         is_grouped = (
-            row == main + 1 and distinct_above < grid.counts[main] and distinct == grid.used.sum()
+            row == main + 1
+            and 2 * distinct_above <= grid.counts[main]
+            and distinct == grid.used.sum()
         )
         return is_grouped or (widest <= 2 and widest < grid.counts[row] and after_gap)
     keys = [(at, grid.filled[at].argmax()) for at in above]
@@ -203,12 +205,21 @@ def _is_units(grid: _Grid, row: int) -> bool:
     return 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) > len(words)
 
 
+def _has_levels(grid: _Grid, row: int) -> bool:
+    """Whether a word of the row comes again in its column, in a row of data."""
+    later = row + 1 + np.flatnonzero(grid.values[row + 1 :].any(axis=1))
+    columns = np.flatnonzero(grid.words[row])
+    return any(
+        grid.rows[at][column] == grid.rows[row][column] for at in later for column in columns
+    )
+
+
 def _continues_header(grid: _Grid, row: int, names: list[str]) -> bool:
     """Units or sub-names. A row in doubt is data, where its words are reported as stray cells."""
     if set("".join(grid.rows[row])) == {"-"}:  # "no unit" or a rule, unless they could be blanks
         return not grid.filled[row, grid.used].all() or "---" in grid.rows[row][0]
     labels = grid.words[row] & grid.measured
-    if grid.values[row].any() or not labels.any():
+    if grid.values[row].any() or not labels.any() or _has_levels(grid, row):
         return False
     if _is_units(grid, row):
         return True
