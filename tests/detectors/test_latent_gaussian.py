@@ -87,3 +87,20 @@ def test_public_tables_keep_their_floors_and_false_alarm_rates(name, floor):
     assert results["LatentGaussian"][:, 0].mean() >= floor
     for measures in results.values():
         assert (measures[:, 2:].mean(axis=0) <= [0.015, 0.15]).all()
+
+
+def test_a_new_combination_stands_out_beside_noisy_sensors():
+    caught, alarms = [], []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        sensors, line = rng.normal(size=(1400, 6)), rng.integers(3, size=1400)
+        sensors[:, 1] = 0.98 * sensors[:, 0] + 0.2 * sensors[:, 1]
+        sensors[rng.random(sensors.shape) < 0.02] = np.nan
+        material = (line + np.append(rng.integers(2, size=1300), [2] * 100)) % 3
+        table = pl.DataFrame(sensors).with_columns(
+            line=np.array(list("ABC"))[line], material=np.array(list("xyz"))[material]
+        )
+        flagged = ok.LatentGaussian().fit(table[:300]).predict(table[300:]) == -1
+        caught.append(flagged[-100:].mean())
+        alarms.append(flagged[:-100].mean())
+    assert np.mean(caught) > 0.9 and np.mean(alarms) < 0.02

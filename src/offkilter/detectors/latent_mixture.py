@@ -24,6 +24,7 @@ _MOST_ROWS = 16_000
 _ANCHORS = 1024
 # With this many rows, the latent model and the independent one count equally.
 _EVEN_ROWS = 64
+_PSEUDO_COUNT = 2
 _CELLS_AT_ONCE = 2**18
 
 
@@ -59,7 +60,7 @@ class LatentMixture(LevelModel):
 
         indicators = one_hot(slots, levels.starts[-1])
         doubt = 1 / (1 + (growth * n_rows / _EVEN_ROWS) ** 2)
-        independent = np.log(indicators.sum(axis=0) + 1)[:, None]
+        independent = np.log(indicators.sum(axis=0) + _PSEUDO_COUNT)[:, None]
         logits = (1 - doubt) * (slopes @ anchors + offsets) + doubt * independent
         table, no_noise = np.empty_like(logits), np.zeros_like(logits)
         noisy_softmax(logits, no_noise, no_noise, levels.starts, table)
@@ -80,13 +81,16 @@ class LatentMixture(LevelModel):
         levels, slots = self.levels, self.levels.slots(codes)
         observed, likeliest = np.empty(codes.shape), np.empty(codes.shape)
         expected = np.empty(codes.shape, np.int32)
+        # The unseen level has no name to give as the one expected.
+        unseen = np.isin(levels.leaders, levels.level_starts[1:] - 1)
+        leaders_share = np.where(unseen, -np.inf, levels.log_share[levels.leaders])
         for rows in slices(len(codes), 1 + 16 * _CELLS_AT_ONCE // len(self.table)):
             stop_if_cancelled()
             chances = np.empty((len(slots[rows]), len(self.table)), np.float32)
             mixture_conditionals(self.table, self._log_table, levels.starts, slots[rows], chances)
             logs = np.log(chances, dtype=float)
             observed[rows] = np.take_along_axis(logs, slots[rows], axis=1)
-            logs += levels.log_share[levels.leaders]
+            logs += leaders_share
             for column, start in enumerate(levels.starts[:-1]):
                 options = logs[:, start : levels.starts[column + 1]]
                 likeliest[rows, column] = options.max(axis=1)

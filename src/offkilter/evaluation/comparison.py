@@ -75,7 +75,7 @@ def compare(
 
 def evaluate(detector: Any, X: Any, label: Any, **options: Any) -> Comparison:
     """Measure one detector, with the options of `compare`. If it fails, its error is raised."""
-    kinds = {kind: getattr(detector, kind, None) for kind in _KINDS}
+    kinds: dict[str, Any] = {kind: getattr(detector, kind, None) for kind in _KINDS}
     result = compare(X, label, [detector], **(kinds | options))
     for error in result.failures.values():
         raise error

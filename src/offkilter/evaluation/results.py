@@ -82,7 +82,9 @@ class Comparison:
         curves = [np.mean([each.roc for each in trials], axis=0) for trials in self.trials.values()]
         return pl.DataFrame(
             {
-                "method": pl.Series([name for name in self.trials for _ in ROC_GRID], dtype=str),
+                "method": pl.Series(
+                    [name for name in self.trials for _ in ROC_GRID], dtype=pl.String
+                ),
                 "false_positive_rate": np.tile(ROC_GRID, len(curves)),
                 "true_positive_rate": np.ravel(curves),
             }
