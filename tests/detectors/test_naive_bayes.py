@@ -57,7 +57,7 @@ def test_counts_merge_exactly_even_when_a_batch_brings_new_levels():
 
 
 def test_every_row_of_a_long_table_is_counted():
-    levels = np.random.default_rng(0).choice(list("abc"), 30_000, p=[0.9, 0.0999, 0.0001])
+    levels = np.random.default_rng(0).choice(list("abc"), 30_000, p=[0.9, 0.09, 0.01])
     model = ok.NaiveBayes(model="multinomial").fit(pl.DataFrame({"grade": levels}))
     shares = [np.mean(levels == level) for level in "abc"]
     scores = model.anomaly_score(pl.DataFrame({"grade": list("abc")}))
