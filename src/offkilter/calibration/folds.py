@@ -47,7 +47,12 @@ def _group_starts(rows: Block) -> list[int]:
 def _jumps(x: Floats, most: int) -> list[int]:
     """Rows at which a column's level moves abruptly and stays moved."""
     every = max(1, len(x) // 128)
-    moves = np.sort(abs(x[_WINDOW::every] - x[:-_WINDOW:every]), axis=0)
+    step, move = (
+        np.sort(abs(x[lag::every] - x[:-lag:every]), axis=0)[(len(x) - lag) // every // 2]
+        for lag in (1, _WINDOW)
+    )
+    # A drifting column moves further in a window than in a step, and must jump further to count.
+    usual = move * np.maximum(move / np.where(step > 0, step, np.inf), 1)
     counts, places = np.zeros(x.shape[1], np.int64), np.zeros((x.shape[1], most), np.int64)
-    find_jumps(x, _WINDOW, moves[len(moves) // 2], counts, places)
+    find_jumps(x, _WINDOW, usual, counts, places)
     return [at for j in np.flatnonzero(counts % most) for at in places[j, : counts[j]]]

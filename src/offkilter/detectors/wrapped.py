@@ -38,7 +38,8 @@ class Wrapped(NumericDetector):
     scale: bool = True
 
     def _check_own_parameters(self) -> None:
-        estimator = self._fresh(0) if hasattr(self.estimator, "get_params") else None
+        is_instance = hasattr(self.estimator, "get_params") and not isinstance(self.estimator, type)
+        estimator = self._fresh(0) if is_instance else None
         if not any(hasattr(estimator, name) for name in ("score_samples", "decision_function")):
             raise OffkilterError(
                 f"{self.estimator!r} cannot score new rows. Wrap a PyOD detector, or a "

@@ -46,9 +46,15 @@ def tightest_half(x: Floats, rng: np.random.Generator) -> Mask:
     # Random starts are rarely clean in many columns, so the rows nearest the median start too.
     starts = [_nearest(np.einsum("ij,ij->i", few, few), p), _nearest(abs(few).max(axis=1), p)]
     starts += [rng.permutation(len(few))[: p + 1] for _ in range(_N_STARTS * 20 // max(p, 20))]
-    tried = sorted((_concentrate(few, start, 2) for start in starts), key=lambda fit: fit[0])
-    finalists = [_concentrate(few, half, 30) for _, half in tried[:_N_FINALISTS]]
-    best = min(finalists, key=lambda fit: fit[0])[1]
+    radius = np.median(np.linalg.norm(few, axis=1))
+
+    def merit(fit: tuple[float, Ints]) -> tuple[bool, float]:
+        # A tight cluster of bad rows can be part of the least determinant, but it then pulls the
+        # centre far from the median, and such halves come last.
+        return bool(np.linalg.norm(few[fit[1]].mean(axis=0)) > radius), fit[0]
+
+    tried = sorted((_concentrate(few, start, 2) for start in starts), key=merit)
+    best = min((_concentrate(few, half, 30) for _, half in tried[:_N_FINALISTS]), key=merit)[1]
     half = _concentrate(z, _nearest(_ellipsoid(z, few[best]).distances, p), 10)[1]
     return np.isin(np.arange(n), half)
 

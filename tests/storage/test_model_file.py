@@ -1,0 +1,135 @@
+import json
+import zipfile
+
+import numpy as np
+import polars as pl
+import pytest
+from every_detector import every_detector
+from saved_models import FOLDER, SPECIMENS, tables
+
+import offkilter as ok
+from offkilter.storage import model_file
+
+TRAIN, NEW = tables()
+NOT_SAVED = "another library's estimator is code, not data"
+
+
+def rewritten(source, target, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            data = old.read(name)
+            if name.endswith(".json"):
+                change(document := json.loads(data))
+                data = json.dumps(document)
+            new.writestr(name, data)
+    return target
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.okm"
+    ok.Hotelling().fit(TRAIN).save(path)
+    return path
+
+
+@every_detector(Wrapped=NOT_SAVED)
+def test_a_round_trip_changes_nothing(make, tmp_path):
+    model = make(alpha=0.05, ignore=["note"]).fit(TRAIN)
+    model.save(tmp_path / "a.okm")
+    loaded = ok.load(tmp_path / "a.okm")
+    assert type(loaded) is type(model) and loaded.get_params() == model.get_params()
+    for name in ("threshold_", "alpha_", "columns_", "limit_", "limit_note_", "n_rows_"):
+        assert getattr(loaded, name) == getattr(model, name)
+    assert loaded.check(NEW).equals(model.check(NEW))
+    assert loaded.explain(NEW).equals(model.explain(NEW))
+    np.testing.assert_array_equal(loaded.training_p_values_, model.training_p_values_)
+    loaded.save(tmp_path / "b.okm")
+    assert (tmp_path / "b.okm").read_bytes() == (tmp_path / "a.okm").read_bytes()
+
+
+@every_detector(Wrapped=NOT_SAVED)
+def test_only_the_methods_that_say_so_hold_training_rows(make, tmp_path):
+    x = np.random.default_rng(0).normal(size=(200, 4))
+    model = make().fit(x)
+    model.save(tmp_path / "a.okm")
+    with zipfile.ZipFile(tmp_path / "a.okm") as archive:
+        content = b"".join(archive.read(name) for name in archive.namelist())
+    held = sum(row.tobytes() in content for row in x)
+    assert (held > 0) == model._holds_rows
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("*/*.okm")), ids=lambda p: p.parent.name + p.stem
+)
+def test_models_of_every_released_format_still_open(path):
+    expected = pl.read_parquet(path.parent / "results.parquet").filter(model=path.stem)
+    result = ok.load(path).check(pl.read_parquet(path.parent / "rows.parquet"))
+    np.testing.assert_allclose(result["score"], expected["score"], rtol=1e-4)
+    np.testing.assert_allclose(result["p_value"], expected["p_value"], rtol=1e-3)
+    assert result["flagged"].equals(expected["flagged"])
+
+
+def test_the_current_format_has_a_specimen_of_every_detector():
+    stems = {path.stem for path in (FOLDER / f"v{model_file.FORMAT_VERSION}").glob("*.okm")}
+    assert stems == set(SPECIMENS)
+
+
+def test_wrapped_says_that_it_cannot_be_saved(tmp_path):
+    from sklearn.neighbors import KernelDensity
+
+    with pytest.raises(ok.OffkilterError, match="Wrapped cannot be saved"):
+        ok.Wrapped(KernelDensity()).fit(TRAIN).save(tmp_path / "a.okm")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_loaded_model_asks_for_the_table(saved):
+    with pytest.raises(ok.OffkilterError, match="Pass the table"):
+        ok.load(saved).check()
+
+
+def test_damage_gives_our_error_or_the_right_result(saved, tmp_path):
+    rng, whole, expected = np.random.default_rng(0), saved.read_bytes(), ok.load(saved).check(NEW)
+    refused = 0
+    for _ in range(300):
+        data, at = bytearray(whole), rng.integers(len(whole))
+        match rng.integers(3):
+            case 0:
+                del data[at:]
+            case 1:
+                data[at] ^= 1 << rng.integers(8)
+            case 2:
+                data[at : at + 20] = rng.bytes(rng.integers(40))
+        (tmp_path / "a.okm").write_bytes(data)
+        try:
+            model = ok.load(tmp_path / "a.okm")
+        except ok.OffkilterError as error:
+            assert "a.okm" in str(error)
+            refused += 1
+        else:
+            assert model.check(NEW).equals(expected)
+    assert refused > 200
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda document: document.update(format_version=99), "Upgrade offkilter"),
+        (lambda document: document.update(detector="load"), "not an offkilter model"),
+        (lambda document: document["objects"][0].update({"class": "os.system"}), "damaged"),
+    ],
+)
+def test_newer_and_foreign_files_are_refused(saved, tmp_path, change, message):
+    with pytest.raises(ok.OffkilterError, match=message):
+        ok.load(rewritten(saved, tmp_path / "a.okm", change))
+
+
+def test_an_oversized_file_is_refused_before_it_is_unpacked(saved, monkeypatch):
+    monkeypatch.setattr(model_file, "MAX_ARRAY_BYTES", 100)
+    monkeypatch.setattr(model_file, "_read", None)
+    with pytest.raises(ok.OffkilterError, match="may unpack to"):
+        ok.load(saved)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(ok.OffkilterError, match=r"nowhere\.okm: No such file"):
+        ok.load(tmp_path / "nowhere.okm")
