@@ -1,18 +1,29 @@
 """`offkilter check`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
 from offkilter.cli import terminal
-from offkilter.cli.options import Columns, Fitting, Jobs, Output, Reading
+from offkilter.cli.options import Columns, Fitting, Jobs, Output, Reading, Scheduler
 from offkilter.errors import OffkilterError
+
+if TYPE_CHECKING:
+    from offkilter.batch.files import Files
+    from offkilter.batch.runners import Runner
+
+# A report draws on every row at once.
+MOST_REPORTED_BYTES = 512 << 20
 
 
 def check(
     normal: Annotated[str, Argument(help="A table of normal rows, or a saved model.")],
     new: Annotated[
-        str | None, Argument(help="The table to check. Without it, the normal rows are checked.")
+        str | None,
+        Argument(
+            help="The table to check: a file, a folder, a quoted pattern, or - for a pipe. "
+            "Without it, the normal rows are checked."
+        ),
     ] = None,
     *,
     outputs: Output,
@@ -20,21 +31,67 @@ def check(
     choices: Columns,
     reading: Reading,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Say which rows of a table are abnormal, and why."""
+    from offkilter.batch.runners import runner_at
     from offkilter.cli import inputs, results
 
     if normal == new == "-":
         raise OffkilterError("Only one of the two tables can come from standard input.")
     results.check_outputs(outputs, [normal, new] if new else [normal])
     model = inputs.saved_model(normal, fitting, choices, jobs)
-    if model is None:
-        detector, table = inputs.new_detector(fitting, jobs), inputs.read(normal, reading)
+    detector = inputs.new_detector(fitting, jobs) if model is None else None
+    if new is None:
+        if model is not None:
+            raise OffkilterError(f"{normal} is a model. Name the table to check after it.")
+        if scheduler is not None:
+            raise OffkilterError(
+                "Checking the normal rows themselves is done in memory. Leave out --scheduler, "
+                "or name a table to check after them."
+            )
+        table = inputs.read(normal, reading)
         model = inputs.fitted(detector, table, choices, reading)
-    elif new is None:
-        raise OffkilterError(f"{normal} is a model. Name the table to check after it.")
-    if new is not None:
-        table = inputs.read_for(model, new, reading)
+        with terminal.about(table.name):
+            findings = model.findings(fdr=outputs.fdr)
+        results.deliver(model, findings, table, outputs)
+        return
+    _refuse_the_impossible(inputs.files(new, reading), outputs)
+    with runner_at(scheduler) as run:
+        if model is None:
+            files = inputs.files(normal, reading)
+            model = inputs.fitted_on_files(detector, files, choices, reading, run)
+        _check_files(model, inputs.files_for(model, new, reading), outputs, run)
+
+
+def _check_files(model: Any, files: "Files", outputs: Output, run: "Runner") -> None:
+    from offkilter.batch.checking import check_batches, check_whole
+    from offkilter.batch.runners import here
+    from offkilter.cli import results
+
+    if not (outputs.report or (files.is_small and run is here)):
+        with terminal.about(files.name):
+            batches = check_batches(model, files, outputs.fdr, run)
+        results.deliver_batches(model, batches, files, outputs)
+        return
+    with files.rereadable(MOST_REPORTED_BYTES) as files:
+        _refuse_the_impossible(files, outputs)
+        table = files.whole
     with terminal.about(table.name):
-        findings = model.findings(None if new is None else table.frame, fdr=outputs.fdr)
+        findings = check_whole(model, table, outputs.fdr, run)
     results.deliver(model, findings, table, outputs)
+
+
+def _refuse_the_impossible(files: "Files", outputs: Output) -> None:
+    if files.is_pipe:
+        if outputs.fdr is not None:
+            raise OffkilterError(
+                f"--fdr needs the whole file, and {files.name} is a pipe, whose rows are answered "
+                "as they come. Save the rows to a file and check that, or leave out --fdr."
+            )
+    elif outputs.report and files.size.n_bytes > MOST_REPORTED_BYTES:
+        raise OffkilterError(
+            f"{files.name} is past the limit of {MOST_REPORTED_BYTES >> 20} MiB for --report, "
+            "which holds every row in memory. Leave out --report and write the results with -o, "
+            "then make a report of the part that matters."
+        )

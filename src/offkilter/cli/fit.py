@@ -5,25 +5,28 @@ from typing import Annotated
 from typer import Argument, Option
 
 from offkilter.cli import terminal
-from offkilter.cli.options import Columns, Fitting, Jobs, Reading
+from offkilter.cli.options import Columns, Fitting, Jobs, Reading, Scheduler
 
 
 def fit(
-    normal: Annotated[str, Argument(help="A table of normal rows.")],
+    normal: Annotated[str, Argument(help="A table of normal rows: a file, folder or pattern.")],
     output: Annotated[str, Option("--output", "-o", help="The model to write.", metavar="FILE")],
     fitting: Fitting,
     choices: Columns,
     reading: Reading,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Learn from normal rows, and save the model for later checks."""
-    from offkilter.cli import inputs
+    from offkilter.batch.runners import runner_at
+    from offkilter.cli import inputs, results
     from offkilter.cli.summary import model_lines
     from offkilter.tables.writing import check_path
 
-    check_path(output, [normal])
-    detector = inputs.new_detector(fitting, jobs)
-    model = inputs.fitted(detector, inputs.read(normal, reading), choices, reading)
+    check_path(output, results.protected([normal]))
+    detector, files = inputs.new_detector(fitting, jobs), inputs.files(normal, reading)
+    with runner_at(scheduler) as run:
+        model = inputs.fitted_on_files(detector, files, choices, reading, run)
     model.save(output)
     for line in (*model_lines(model), f"Wrote {output}"):
         terminal.tell(line)

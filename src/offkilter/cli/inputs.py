@@ -5,12 +5,14 @@ from dataclasses import asdict, fields, replace
 from typing import Any
 
 import offkilter
+from offkilter.batch.files import FilePartitions, Files
+from offkilter.batch.runners import Runner, here
 from offkilter.cli import terminal
 from offkilter.cli.options import METHODS, Columns, Fitting, Reading
 from offkilter.errors import OffkilterError
 from offkilter.storage.model_file import is_model_file, load
 from offkilter.tables.frames import as_cells
-from offkilter.tables.reading import ReadOptions, Table, open_table
+from offkilter.tables.reading import ReadOptions, Table
 from offkilter.tables.schema import select
 
 # The other guesses pass from file to file as hints, which cannot misread a different file.
@@ -21,25 +23,32 @@ def read_options(reading: Reading) -> ReadOptions:
     return ReadOptions(**asdict(reading))
 
 
+def files(source: str, reading: Reading) -> Files:
+    return Files.of(source, read_options(reading))
+
+
 def read(source: str, reading: Reading) -> Table:
-    return open_table(source, read_options(reading))
+    return files(source, reading).whole
+
+
+def files_for(model: Any, source: str, reading: Reading) -> Files:
+    """To be read as the model's training file was read, or else as they stand."""
+    memory = getattr(model, "reading_", {})
+    given = read_options(reading)
+    unsaid = {k: v for k, v in memory.get("options", {}).items() if getattr(given, k) in (None, ())}
+    alike = Files.of(source, replace(given, **unsaid), memory.get("facts"))
+    plain = replace(given, missing=alike.options.missing)
+    if alike.options == plain or alike.is_pipe:
+        return alike
+    try:
+        model.judge_.schema.locate(as_cells(alike.first_rows.frame))
+    except OffkilterError:
+        return replace(alike, options=plain)
+    return alike
 
 
 def read_for(model: Any, source: str, reading: Reading) -> Table:
-    """Read a file as the model's training file was read, or else as it stands."""
-    memory = getattr(model, "reading_", {})
-    given, like = read_options(reading), memory.get("facts")
-    unsaid = {k: v for k, v in memory.get("options", {}).items() if getattr(given, k) in (None, ())}
-    alike = replace(given, **unsaid)
-    plain = replace(given, missing=alike.missing)
-    if alike == plain or source == "-":
-        return open_table(source, alike, like)
-    try:
-        table = open_table(source, alike, like)
-        model.judge_.schema.locate(as_cells(table.frame))
-    except OffkilterError:
-        return open_table(source, plain, like)
-    return table
+    return files_for(model, source, reading).whole
 
 
 def detector_class(method: str) -> Any:
@@ -109,6 +118,26 @@ def fitted(detector: Any, table: Table, columns: Columns, reading: Reading) -> A
     with terminal.about(table.name):
         model = with_columns(detector, columns, table).fit(table.frame)
     remember_reading(model, table, reading)
+    return model
+
+
+def fitted_on_files(
+    detector: Any, normal: Files, columns: Columns, reading: Reading, run: Runner
+) -> Any:
+    """In memory if the table is small or a subgroup chart's, and else a batch at a time."""
+    with normal.rereadable() as normal:
+        if (normal.is_small and run is here) or getattr(detector, "subgroup", None) is not None:
+            return fitted(detector, normal.whole, columns, reading)
+        from offkilter.detectors.partitioned import fit_partitions
+
+        with terminal.about(normal.name):
+            with_columns(detector, columns, normal.first_rows)
+            model = fit_partitions(detector, FilePartitions(normal, run))
+        remember_reading(model, normal.first_rows, reading)
+    terminal.tell(
+        f"{normal.name} was read in batches. Moments, counts and ranges are of all its rows, and "
+        "all else comes from a uniform sample."
+    )
     return model
 
 

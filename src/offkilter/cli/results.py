@@ -1,6 +1,8 @@
 """Delivering a check: the result file, the report, the summary and the exit code."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,23 +10,31 @@ import polars as pl
 import typer
 
 import offkilter
+from offkilter.batch.files import Files
 from offkilter.cli import terminal
 from offkilter.cli.options import Output
 from offkilter.cli.summary import Summary
 from offkilter.errors import OffkilterError
-from offkilter.tables.reading import Table
-from offkilter.tables.writing import check_destination, check_path, format_of, write_table
+from offkilter.tables.reading import Table, expand
+from offkilter.tables.writing import TableWriter, check_destination, check_path, format_of
 
 if TYPE_CHECKING:
     from offkilter.explain.findings import Findings
+
+_MOST_TOLD_AT_ONCE = 20
+
+
+def protected(inputs: list[str]) -> list[str]:
+    """Every file that the inputs stand for."""
+    return [str(file) for source in inputs for file in expand(source)]
 
 
 def check_outputs(output: Output, inputs: list[str]) -> None:
     """Refuse now what could not be written once the work is done."""
     if output.output:
-        check_destination(output.output, inputs)
+        check_destination(output.output, protected(inputs))
     if output.report:
-        check_path(output.report, inputs)
+        check_path(output.report, protected(inputs))
         if output.output and Path(output.output).resolve() == Path(output.report).resolve():
             raise OffkilterError("--output and --report name the same file. Give each its own.")
     if output.fdr is not None and not 0 < output.fdr < 1:
@@ -41,15 +51,59 @@ def result_table(cells: pl.DataFrame, findings: "Findings") -> pl.DataFrame:
 
 def deliver(model: Any, findings: "Findings", table: Table, output: Output) -> None:
     if output.output:
-        as_text = format_of(output.output) in ("csv", "tsv")
-        cells = table.as_written if as_text else table.frame
-        highlight = {row: findings.blamed(row) for row in findings.reasons}
-        write_table(result_table(cells, findings), output.output, highlight=highlight)
+        with TableWriter(output.output) as writer:
+            _write(writer, table, findings, output.output)
     if output.report:
         offkilter.report(model, table.frame, output.report, findings=findings, title=table.name)
     summary = Summary(model, output.fdr)
     summary.add(findings, table.as_written)
     conclude(summary, output)
+
+
+def deliver_batches(
+    model: Any, batches: Iterator[tuple[Table, "Findings"]], files: Files, output: Output
+) -> None:
+    """Ctrl-C is how watching a pipe ends, so what has been checked by then is kept."""
+    summary, interrupted = Summary(model, output.fdr), False
+    with TableWriter(output.output) if output.output else nullcontext() as writer:
+        try:
+            for table, findings in _naming_errors(batches, files.name):
+                if writer and output.output:
+                    _write(writer, table, findings, output.output)
+                if files.is_pipe and output.output != "-":
+                    _tell_flagged(findings, summary.n_rows)
+                summary.add(findings, table.as_written)
+        except KeyboardInterrupt:
+            if not (files.is_pipe and summary.n_rows):
+                raise
+            interrupted = True
+    conclude(summary, output)
+    if interrupted:
+        raise KeyboardInterrupt
+
+
+def _naming_errors(batches: Iterator[Any], name: str) -> Iterator[Any]:
+    """Those of reading and checking, but not those of the loop that takes the batches."""
+    with terminal.about(name):
+        yield from batches
+
+
+def _write(writer: TableWriter, table: Table, findings: "Findings", destination: str) -> None:
+    kind = format_of(destination)
+    cells = table.as_written if kind in ("csv", "tsv") else table.frame
+    highlight = {row: findings.blamed(row) for row in findings.reasons} if kind == "xlsx" else None
+    writer.write(result_table(cells, findings), highlight)
+
+
+def _tell_flagged(findings: "Findings", rows_before: int) -> None:
+    """Rows that trickle in are answered at once. Of a flood, only the count is told."""
+    if len(findings.reasons) <= _MOST_TOLD_AT_ONCE:
+        for row in findings.reasons:
+            p, place = findings.p_values[row], rows_before + row + 1
+            terminal.tell(f"Row {place:,} is flagged (p-value {p:.2g}): {findings.reason(row)}")
+    else:
+        rows = f"{rows_before + 1:,} to {rows_before + len(findings.scores):,}"
+        terminal.tell(f"Of rows {rows}, {len(findings.reasons):,} are flagged.")
 
 
 def conclude(summary: Summary, output: Output) -> None:

@@ -1,0 +1,1 @@
+"""Files larger than memory, pipes, and work sent to a Dask cluster."""

@@ -1,0 +1,68 @@
+"""Checking files a batch at a time, with the results that the whole table would get."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+
+from offkilter.arrays import Floats
+from offkilter.batch.files import Files
+from offkilter.batch.runners import Runner, here
+from offkilter.batch.subgroups import whole_subgroups
+from offkilter.calibration.discovery import discovery_cut
+from offkilter.detectors.base import Detector
+from offkilter.detectors.on_dask import portable
+from offkilter.explain.findings import Findings
+from offkilter.tables.reading import Table
+
+_HELD_P_VALUES = 1 << 20
+
+
+def check_whole(model: Detector, table: Table, fdr: float | None, run: Runner = here) -> Findings:
+    model = model if run is here else portable(model)
+    return next(run(partial(model.findings, fdr=fdr), [(None, (table.frame,))]))[1]
+
+
+def check_batches(
+    model: Detector, files: Files, fdr: float | None = None, run: Runner = here
+) -> Iterator[tuple[Table, Findings]]:
+    """Each batch with its findings. With `fdr`, the files are read twice."""
+    subgroup = getattr(model, "subgroup", None)
+    model = model if run is here else portable(model)
+
+    def over_batches(work: Callable[..., Any], label: str) -> Iterator[tuple[Table, Any]]:
+        tables = files.batches(label)
+        if subgroup is not None:
+            tables = whole_subgroups(tables, subgroup)
+        return run(work, ((table, (table.frame,)) for table in tables))
+
+    cut = None
+    if fdr is not None:
+        cut = streamed_cut((p for _, p in over_batches(model.p_value, "Ranking")), fdr)
+    return over_batches(partial(model.findings, fdr=fdr, cut=cut), "Checking")
+
+
+def streamed_cut(p_values: Iterable[Floats], fdr: float) -> float:
+    """`discovery_cut` of all the batches. The p-values that might pass wait in a temporary file."""
+    with TemporaryFile() as file:
+        n_rows = 0
+        for p in p_values:
+            file.write(p[p <= fdr].tobytes())
+            n_rows += len(p)
+
+        def up_to(bound: float) -> Iterator[Floats]:
+            file.seek(0)
+            while block := file.read(8 * _HELD_P_VALUES):
+                p = np.frombuffer(block)
+                yield p[p <= bound]
+
+        # If only `count` rows can be flagged, none has a p-value above fdr * count / n_rows.
+        bound, count = fdr, file.tell() // 8
+        while count > _HELD_P_VALUES:
+            bound = fdr * count / n_rows
+            earlier, count = count, sum(map(len, up_to(bound)))
+            if count == earlier:
+                return float(max(p.max(initial=0) for p in up_to(bound)))
+        return discovery_cut(np.concatenate([np.empty(0), *up_to(bound)]), fdr, n_rows)

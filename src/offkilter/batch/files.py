@@ -1,0 +1,203 @@
+"""A file, a folder, a pattern or a pipe, as one table that comes in batches."""
+
+import io
+import os
+import stat
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
+
+import polars as pl
+
+from offkilter import progress
+from offkilter.batch.runners import Runner, here
+from offkilter.errors import OffkilterError
+from offkilter.tables.files.layout import Facts
+from offkilter.tables.files.records import PARQUET_MAGIC
+from offkilter.tables.files.sources import name_of
+from offkilter.tables.frames import as_cells
+from offkilter.tables.partitions import Result, Work, merge, visit
+from offkilter.tables.reading import ReadOptions, Source, Table, expand, open_batches, open_table
+
+SMALL_BYTES = 64 << 20  # a table up to this size is simply read whole
+_PEEKED_BYTES = 1 << 18
+_PACKING_RATIO = 5  # a guess, as packed files do not tell their size reliably
+_BYTES_PER_CELL = 8
+
+
+class Size(NamedTuple):
+    n_bytes: int  # of the text, or what the cells of a Parquet file would take as numbers
+    n_rows: int | None  # roughly, for showing progress
+
+
+@dataclass(frozen=True)
+class Files:
+    """Unless it is a pipe, it can be read any number of times."""
+
+    source: Source
+    options: ReadOptions
+    like: Facts | None = None
+    start: int | None = None  # where the table begins in a source that is already open
+
+    @classmethod
+    def of(cls, source: str, options: ReadOptions, like: Facts | None = None) -> "Files":
+        redirected = source == "-" and sys.stdin.buffer.seekable()
+        return cls(source, options, like, sys.stdin.buffer.tell() if redirected else None)
+
+    @property
+    def name(self) -> str:
+        return name_of(self.source)
+
+    @cached_property
+    def is_pipe(self) -> bool:
+        if self.start is not None:
+            return False
+        path = Path(str(self.source)).expanduser()
+        return self.source == "-" or (path.exists() and _flows(path.stat().st_mode))
+
+    @cached_property
+    def is_many(self) -> bool:
+        return expand(self.source) != [self.source]
+
+    @cached_property
+    def size(self) -> Size:
+        """Of anything but a pipe. What cannot be measured is left for the reader to report."""
+        if self.start is not None:
+            return _size(self._rewound())
+        sizes = [_size_at(Path(str(file)).expanduser()) for file in expand(self.source)]
+        rows = [size.n_rows for size in sizes if size.n_rows is not None]
+        return Size(
+            sum(size.n_bytes for size in sizes), sum(rows) if len(rows) == len(sizes) else None
+        )
+
+    @property
+    def is_small(self) -> bool:
+        return not self.is_pipe and self.size.n_bytes <= SMALL_BYTES
+
+    @cached_property
+    def first_rows(self) -> Table:
+        """Enough to show the columns, and how the table is written."""
+        if self.is_small:
+            return self.whole
+        with closing(self.batches()) as batches:
+            return next(batches)
+
+    @contextmanager
+    def rereadable(self, most_bytes: int | None = None) -> Iterator["Files"]:
+        """A pipe is first copied to a temporary file, as far as just past `most_bytes`."""
+        if not self.is_pipe:
+            yield self
+            return
+        with ExitStack() as stack:
+            pipe: IO[bytes] = sys.stdin.buffer
+            if self.source != "-":
+                pipe = stack.enter_context(Path(str(self.source)).expanduser().open("rb"))
+            copy = stack.enter_context(TemporaryFile())
+            with progress.task("Megabytes received") as advance:
+                while copy.tell() <= (most_bytes or copy.tell()) and (block := pipe.read(10**6)):
+                    copy.write(block)
+                    advance(1)
+            copy.flush()
+            yield replace(self, source=_Renamed(copy.fileno(), self.name), start=0)
+
+    @cached_property
+    def whole(self) -> Table:
+        if not self.is_many:
+            self._rewind()
+            return open_table(self.source, self.options, self.like)
+        tables = list(self.batches())
+        frame = pl.concat([table.frame for table in tables], how="vertical_relaxed")
+
+        def as_written() -> pl.DataFrame:
+            return pl.concat([table.as_written for table in tables], how="vertical_relaxed")
+
+        return Table(frame, self.name, tables[0].layout, as_written)
+
+    def batches(self, label: str | None = None) -> Generator[Table]:
+        """All with the columns of the first, in its order. With a label, progress is shown."""
+        total = self.size.n_rows if label and not self.is_pipe else None
+        self._rewind()
+        first, done = None, 0
+        with progress.task(label if total else label and f"{label} rows", total) as advance:
+            for table in open_batches(self.source, self.options, like=self.like):
+                first = first or (table.name, table.frame.columns)
+                yield _aligned(table, *first)
+                steps = min(table.frame.height, total - done) if total else table.frame.height
+                advance(steps)
+                done += steps
+
+    def _rewind(self) -> None:
+        if self.start is not None:
+            self._rewound()
+
+    def _rewound(self) -> IO[bytes]:
+        file: Any = sys.stdin.buffer if self.source == "-" else self.source
+        file.seek(self.start)
+        return file
+
+
+@dataclass(frozen=True)
+class FilePartitions:
+    """The batches of files, as the parts that a fit visits."""
+
+    files: Files
+    run: Runner = here
+
+    def fold(self, work: Work[Result], label: str) -> Result:
+        frames = enumerate(table.frame for table in self.files.batches(label))
+        if self.run is here:
+            return reduce(merge, (work(number, as_cells(frame)) for number, frame in frames))
+        results = self.run(partial(visit, work), ((None, job) for job in frames))
+        return reduce(merge, (result for _, result in results))
+
+
+class _Renamed(io.FileIO):
+    """A temporary copy, under the name by which messages should call it."""
+
+    def __init__(self, descriptor: int, name: str) -> None:
+        super().__init__(descriptor, closefd=False)
+        self.name = name
+
+
+def _flows(mode: int) -> bool:
+    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+
+
+def _size_at(path: Path) -> Size:
+    try:
+        with path.open("rb") as file:
+            return _size(file, path)
+    except OSError:
+        return Size(0, None)
+
+
+def _size(file: IO[bytes], path: Path | None = None) -> Size:
+    start, head = file.tell(), file.read(_PEEKED_BYTES)
+    n_bytes = file.seek(0, os.SEEK_END) - start
+    if path and head.startswith(PARQUET_MAGIC):
+        try:
+            scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            n_rows = scan.select(pl.len()).collect().item()
+            return Size(n_rows * len(scan.collect_schema()) * _BYTES_PER_CELL, n_rows)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            return Size(0, None)
+    if head.startswith((b"\x1f\x8b", PARQUET_MAGIC)):
+        return Size(n_bytes * _PACKING_RATIO, None)
+    return Size(n_bytes, head.count(b"\n") * n_bytes // max(1, len(head)) or None)
+
+
+def _aligned(table: Table, first_name: str, names: list[str]) -> Table:
+    if table.frame.columns == names:
+        return table
+    if differing := set(table.frame.columns) ^ set(names):
+        other = "its first rows" if table.name == first_name else first_name
+        raise OffkilterError(
+            f"{table.name}: the column {min(differing)!r} is here or in {other}, but not in both. "
+            "Give all parts of the table the same columns, or use them one at a time."
+        )
+    return Table(table.frame[names], table.name, table.layout, lambda: table.as_written[names])

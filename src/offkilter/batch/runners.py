@@ -1,0 +1,101 @@
+"""Where each batch is worked on: in this process, or on the workers of a Dask cluster."""
+
+import operator
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from offkilter.errors import OffkilterError
+
+Kept = TypeVar("Kept")
+Result = TypeVar("Result")
+_PATIENCE_SECONDS = 10
+_MOST_IN_FLIGHT = 16
+
+
+class Runner(Protocol):
+    def __call__(
+        self, work: Callable[..., Result], jobs: Iterable[tuple[Kept, tuple]]
+    ) -> Iterator[tuple[Kept, Result]]:
+        """Each job is something to keep here and the arguments of `work`. Results keep order."""
+        ...
+
+
+def here(
+    work: Callable[..., Result], jobs: Iterable[tuple[Kept, tuple]]
+) -> Iterator[tuple[Kept, Result]]:
+    return ((kept, work(*arguments)) for kept, arguments in jobs)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Data goes inside tasks and is never scattered, so the scheduler can redo a lost task."""
+
+    client: Any
+    in_flight: int
+
+    def __call__(
+        self, work: Callable[..., Result], jobs: Iterable[tuple[Kept, tuple]]
+    ) -> Iterator[tuple[Kept, Result]]:
+        import cloudpickle
+
+        shared = self._submit(cloudpickle.loads, cloudpickle.dumps(work))
+        waiting: deque[tuple[Kept, Any]] = deque()
+        for kept, arguments in jobs:
+            waiting.append((kept, self._submit(operator.call, shared, *arguments)))
+            if len(waiting) >= self.in_flight:
+                yield _finished(*waiting.popleft())
+        while waiting:
+            yield _finished(*waiting.popleft())
+
+    def _submit(self, *task: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.client.submit(*task, pure=False)
+
+
+def _finished(kept: Kept, future: Any) -> tuple[Kept, Any]:
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+
+    try:
+        return kept, future.result()
+    except (KilledWorker, CancelledError, ImportError) as error:
+        raise OffkilterError(
+            f"The cluster could not finish a batch ({type(error).__name__}). Check that its "
+            "scheduler is running, and that its workers have this version of offkilter and about "
+            "1 GiB of memory for each thread."
+        ) from error
+
+
+@contextmanager
+def runner_at(address: str | None) -> Iterator[Runner]:
+    """The cluster whose scheduler listens at `address`, or this process if there is none."""
+    if address is None:
+        yield here
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise OffkilterError(
+            "--scheduler needs Dask, which is not installed. Run: pip install 'offkilter[dask]'"
+        ) from None
+    try:
+        client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise OffkilterError(
+            f"No Dask scheduler answers at {address!r}. Give the address that it printed when it "
+            "started, such as tcp://127.0.0.1:8786."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+        except TimeoutError as error:
+            raise OffkilterError(
+                f"The scheduler at {address} has no workers. Start some: dask worker {address}"
+            ) from error
+        yield Cluster(client, min(2 * sum(client.nthreads().values()), _MOST_IN_FLIGHT))
