@@ -150,3 +150,12 @@ def test_it_ranks_unseen_digits_better_than_plain_neighbours():
         for method in (ok.Auto, ok.KNN)
     )
     assert auto > knn > 0.7
+
+
+def test_in_sparse_data_many_new_words_count_for_more_than_one():
+    rng = np.random.default_rng(4)
+    words = rng.random((300, 400)) < np.where(np.arange(400) < 20, 0.3, 0.002)
+    unused = np.flatnonzero(~words.any(axis=0))
+    new = np.tile(words[0], (2, 1))
+    new[0, unused[0]] = new[1, unused[:15]] = True
+    assert ok.Auto().fit(words * 1.0).predict(new * 1.0).tolist() == [1, -1]

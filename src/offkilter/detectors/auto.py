@@ -4,20 +4,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from offkilter.arrays import Floats, Mask
+from offkilter.arrays import Floats
 from offkilter.detectors.base import Detector
 from offkilter.detectors.conditional import Conditional
 from offkilter.detectors.evidence import Evidence, Member, Panel
 from offkilter.detectors.held_out import cross_fit
-from offkilter.detectors.level_evidence import Avoidance, Rarity
+from offkilter.detectors.level_evidence import Avoidance, Moves, Rarity
+from offkilter.detectors.screening import without_wild_cells
 from offkilter.detectors.views import Isolation, LocalWhitening, NormalScores
 from offkilter.kernels.neighbours import Neighbours
 from offkilter.normal.features import Features
 from offkilter.normal.training import TrainingRows
-from offkilter.tables.rows import Block
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 8000, 1_000_000
-_WILD = 10.0  # times the range of a column's middle 98%
 _RARITY_IF_ALL_LEVELS = 0.75
 _HANDICAP_IF_ALL_ECHO = 4.0
 
@@ -32,6 +31,7 @@ class Auto(Detector):
     It learns from a sample of at most 8,000 rows, and the model holds them.
     """
 
+    _holds_rows: ClassVar[bool] = True
     _stray_share: ClassVar[float] = 0.002
 
     def _fit_scorer(self, rows: TrainingRows) -> Evidence:
@@ -43,7 +43,7 @@ class Auto(Detector):
         return scorer.strongest(scorer.held_out)
 
     def _fit_panel(self, rows: TrainingRows) -> Panel:
-        rows = _without_wild_rows(rows)
+        rows = without_wild_cells(rows)
         features = Features.fit(rows, scale=True, centre=True, lend_rows=True)
         most = _MOST_CELLS // len(features.kept)
         block = rows.block(min(max(most, _FEWEST_ROWS), _MOST_ROWS))
@@ -51,12 +51,14 @@ class Auto(Detector):
         n_numbers = int(np.count_nonzero(features.kept < rows.one_hot.n_numbers))
         n_categories = sum(n_levels > 1 for n_levels in rows.n_levels)
         members = self._fit_neighbours(x, n_numbers, n_categories / (n_numbers + n_categories))
-        if rows.one_hot.n_numbers:
-            members.append(Member(Conditional.fit(x, n_numbers)))
+        numbers, codes = rows.sample
+        if numbers.size:
+            members.append(Member(Conditional.fit(x, n_numbers), "guard"))
+            members.append(Member(Moves.fit(numbers, features.kept), "extra", least_spread=0.5))
         if n_categories > 1:
-            members.append(Member(Avoidance.fit(rows.sample.codes, rows.n_levels), least_spread=1))
+            members.append(Member(Avoidance.fit(codes, rows.n_levels), "guard", least_spread=1))
         if n_categories:
-            members.append(Member(Rarity.fit(rows.sample.codes, rows.n_levels), least_spread=1))
+            members.append(Member(Rarity.fit(codes, rows.n_levels), "guard", least_spread=1))
         return Panel(features, tuple(members))
 
     def _fit_neighbours(self, x: Floats, n_numbers: int, level_share: float) -> list[Member]:
@@ -67,26 +69,7 @@ class Auto(Detector):
         whitened, _ = Isolation.fit(LocalWhitening.fit(x, own.indices[:, :5]), x, locality)
         handicap = _HANDICAP_IF_ALL_ECHO * _echo(own)
         rarity = _RARITY_IF_ALL_LEVELS * level_share
-        return [Member(model, True, handicap, rarity) for model in (bent, whitened)]
-
-
-def _without_wild_rows(rows: TrainingRows) -> TrainingRows:
-    """A stray 9999 would shrink its column's scale until no real fault showed in it."""
-    ordered = np.sort(rows.sample.numbers.T)
-    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
-    columns, trimmed = np.arange(len(ordered)), 1 + counts // 100
-    low, high = (
-        ordered[columns, trimmed % rows.sample.n_rows],
-        ordered[columns, counts - 1 - trimmed],
-    )
-    reach = np.where((high > low) & (counts >= 10), _WILD * (high - low), np.inf)
-
-    def tame(block: Block) -> Mask:
-        return ~((block.numbers < low - reach) | (block.numbers > high + reach)).any(axis=1)
-
-    if not 0.9 <= tame(rows.sample).mean() < 1:
-        return rows
-    return rows.only(np.flatnonzero(np.concatenate(rows.map_blocks(tame))))
+        return [Member(model, "leader", handicap, rarity) for model in (bent, whitened)]
 
 
 def _echo(own: Neighbours) -> float:

@@ -1,7 +1,7 @@
 """Putting several members' scores on one scale, and keeping the strongest."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -13,12 +13,16 @@ from offkilter.normal.features import Features
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
 
+# About the evidence at which a leader passes a limit of 1%.
+_ALARMING = 1.5
+
 
 class Member(Stored):
-    """A leader ranks all rows. A guard is heard only beyond nearly all its held-out scores."""
+    """A leader ranks all rows. A guard is heard only beyond nearly all its held-out scores.
+    An extra's evidence is added to the strongest of the others'."""
 
     model: Model | Scorer
-    leads: bool = False
+    role: Literal["leader", "guard", "extra"]
     handicap: float = 0.0  # taken off its evidence
     rarity: float = 0.0  # the share of its evidence that comes from rare levels instead
     least_spread: float = 0.01  # of held-out scores, which may all be equal
@@ -57,20 +61,25 @@ class Evidence(Scorer):
         return self.strongest(self.panel.score(block))
 
     def strongest(self, scores: Floats) -> Floats:
-        centre, spread, rarity, weight, handicap = self._terms
+        centre, spread, rarity, weight, handicap, is_extra = self._terms
         evidence = finite((scores - centre) / spread)
-        return (weight * (evidence + rarity * (evidence[:, -1:] - evidence)) - handicap).max(axis=1)
+        heard = weight * (evidence + rarity * (evidence[:, -1:] - evidence)) - handicap
+        return heard[:, ~is_extra].max(axis=1) + heard[:, is_extra].sum(axis=1)
 
     @cached_property
-    def _terms(self) -> tuple[Floats, ...]:
-        terms = [(m.leads, m.handicap, m.rarity, m.least_spread) for m in self.panel.members]
-        leads, handicap, rarity, least_spread = np.array(terms).T
+    def _terms(self) -> tuple[np.ndarray, ...]:
+        members = self.panel.members
+        roles = np.array([member.role for member in members])
+        handicap, rarity, least = np.array(
+            [(m.handicap, m.rarity, m.least_spread) for m in members]
+        ).T
         ordered, n = np.sort(self.held_out, axis=0), len(self.held_out)
         centre, edge = ordered[n // 2], ordered[-2 - int(self.stray_share * n)]
         # Capped, so that a few wild training rows do not silence a member.
         top = np.minimum(ordered[-max(2, n // 10) :], np.minimum(edge, ordered[-2 - n // 100]))
-        spread = np.maximum(top.mean(axis=0) - centre, least_spread)
-        # A guard has evidence -1.5 at its median and at most 1.5 at the edge of its held-out
-        # scores, however long their tail. That is about where a leader passes a 1% limit.
-        weight = np.where(leads, 1.0, 3 / np.maximum((edge - centre) / spread, 2))
-        return centre, spread, rarity, weight, handicap + np.where(leads, 0, 1.5)
+        spread = np.maximum(top.mean(axis=0) - centre, least)
+        # A guard climbs from minus alarming at its median to alarming at the edge of its scores,
+        # which lies at evidence 2 if they are normal, and further out if their tail is long.
+        guards = roles == "guard"
+        weight = np.where(guards, 2 * _ALARMING / np.maximum((edge - centre) / spread, 2), 1.0)
+        return centre, spread, rarity, weight, handicap + guards * _ALARMING, roles == "extra"

@@ -1,5 +1,6 @@
 """Distance to the nearest training rows."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import ClassVar
 
@@ -12,7 +13,11 @@ from offkilter.kernels import threads
 from offkilter.kernels.neighbours import NeighbourIndex
 from offkilter.normal.training import TrainingRows
 
-_SUMMARIES = {"largest": np.max, "mean": np.mean, "median": np.median}
+_SUMMARIES: dict[str, Callable[..., Floats]] = {
+    "largest": np.max,
+    "mean": np.mean,
+    "median": np.median,
+}
 # From here on, one fold hardly moves the columns' scales, so there is no need to refit.
 _ROWS_TO_SHARE_SCALES = 100
 _MOST_HELD_OUT = 6000

@@ -1,4 +1,4 @@
-"""Auto's members for categories: rare levels, and levels that avoid each other."""
+"""Auto's members for discrete events: rare levels, pairs that avoid each other, moved constants."""
 
 import numpy as np
 
@@ -26,6 +26,23 @@ class Rarity(Scorer):
 
     def score(self, block: Block) -> Floats:
         return look_up(self.surprises, self.starts, block.codes, 0.0).sum(axis=1)
+
+
+class Moves(Scorer):
+    """How many of the numbers that never varied have another value, as is common in sparse data."""
+
+    columns: Ints
+    values: Floats
+
+    @classmethod
+    def fit(cls, numbers: Floats, varying: Ints) -> "Moves":
+        columns = np.setdiff1d(np.arange(numbers.shape[1]), varying)
+        return cls(columns, np.fmax.reduce(numbers[:, columns]))
+
+    def score(self, block: Block) -> Floats:
+        # Passing through float32 is no move.
+        moved = abs(block.numbers[:, self.columns] - self.values) > 1e-7 * abs(self.values)
+        return moved.sum(axis=1, dtype=float)
 
 
 class Avoidance(Scorer):

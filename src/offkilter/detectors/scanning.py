@@ -23,12 +23,9 @@ class WaryAuto(Auto):
 
     def _fit_neighbours(self, x: Floats, n_numbers: int, level_share: float) -> list[Member]:
         near = super()._fit_neighbours(x, n_numbers, level_share)
-        far = Member(
-            NearestRows(*landmarks(x, np.random.default_rng(0)), "mean"),
-            True,
-            rarity=near[0].rarity,
-        )
-        return [far, *(replace(member, leads=False, rarity=0.0) for member in near)]
+        far = NearestRows(*landmarks(x, np.random.default_rng(0)), "mean")
+        guards = [replace(member, role="guard", rarity=0.0) for member in near]
+        return [Member(far, "leader", rarity=near[0].rarity), *guards]
 
 
 def fit_scan(X: Any, detector: Detector | None = None, **parameters: Any) -> Detector:

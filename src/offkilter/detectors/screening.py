@@ -15,6 +15,7 @@ _N_LANDMARKS = 256
 _FEWEST_ROWS = 20
 _CHANCE = 1e-4
 _CORE = 0.75
+_WILD_SPANS = 10.0  # of a column's middle 98%
 # A larger group is a mode of the table.
 _LARGEST_GROUP = 0.11
 _LEAST_JUMP = 1.35
@@ -30,6 +31,26 @@ def landmarks(x: Floats, rng: np.random.Generator) -> tuple[Floats, int]:
     """A few rows, and a quarter of their number: more than any small group can supply."""
     chosen = x[rng.permutation(len(x))[:_N_LANDMARKS]]
     return chosen, max(1, len(chosen) // 4)
+
+
+def without_wild_cells(rows: TrainingRows) -> TrainingRows:
+    """A stray 9999 would shrink its column's scale until no real fault showed in it."""
+    numbers = rows.sample.numbers
+    ordered = np.sort(numbers.T)
+    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
+    columns, trimmed = np.arange(len(ordered)), np.minimum(1 + counts // 100, counts // 3)
+    low, high = ordered[columns, trimmed], ordered[columns, counts - 1 - trimmed]
+    middle, span = (low + high) / 2, np.where((high > low) & (counts >= 10), high - low, np.inf)
+    spans = abs(numbers - middle) / span
+    # Where values lead up to the far ones, those are the end of a long tail.
+    span[((spans > _WILD_SPANS / 5) & (spans <= _WILD_SPANS)).any(axis=0)] = np.inf
+
+    def tame(block: Block) -> Mask:
+        return ~(abs(block.numbers - middle) > _WILD_SPANS * span).any(axis=1)
+
+    if not 1 - _LARGEST_GROUP <= tame(rows.sample).mean() < 1:
+        return rows
+    return rows.only(np.flatnonzero(np.concatenate(rows.map_blocks(tame))))
 
 
 def bulk(rows: TrainingRows) -> Ints:

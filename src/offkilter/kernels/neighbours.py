@@ -37,7 +37,7 @@ class _Search(NamedTuple):
     def begin(cls, queries: np.ndarray, k: int, skip: int, groups: np.ndarray | None) -> "_Search":
         n = len(queries)
         return cls(
-            np.require(queries, np.float64, "CW"),
+            np.require(queries, np.float64, ["C", "W"]),
             np.full(n, -1, np.int32) if groups is None else groups.astype(np.int32),
             np.full(n, skip, np.int64),
             np.full((n, k), np.inf),
@@ -58,7 +58,7 @@ class NeighbourIndex:
     def __init__(
         self, points: np.ndarray, groups: np.ndarray | None = None, tree: bool = True
     ) -> None:
-        points = np.require(points, np.float64, "CW")
+        points = np.require(points, np.float64, ["C", "W"])
         n_rows, n_columns = points.shape
         groups = np.zeros(n_rows, np.int32) if groups is None else groups.astype(np.int32)
         self._method: _Tree | _Products
