@@ -1,17 +1,18 @@
-"""The speed cases. Each module here has a function `cases(quick)` that yields `Case` objects."""
+"""The headline speed cases. Each module here has a function `cases(quick)` that yields `Case` objects."""
 
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from benchmarks.measuring import Work
+
 # A contender prepares, untimed, and returns the call to be timed. Peers are imported only within
 # one of the two, so that an absent peer is skipped.
-Work = Callable[[], object]
 Contender = Callable[[], Work]
 
 
@@ -37,32 +38,35 @@ def correlated_rows(n_rows: int, n_columns: int) -> np.ndarray:
     return x
 
 
-def fit_and_score(make: Callable[[], Any], method: str, n_rows: int, n_columns: int) -> Contender:
-    """Time fitting `make()` to generated rows, and then its `method` on the same rows."""
+def fit_only(make: Callable[[], Any], n_rows: int, offset: float = 0.0) -> Contender:
+    def prepare() -> Work:
+        x = correlated_rows(n_rows, 20) + offset
+        return lambda: make().fit(x)
+
+    return prepare
+
+
+def fit_and_score(make: Callable[[], Any], n_rows: int, n_more: int = 0) -> Contender:
+    """Time fitting `make()`, and then scoring the same rows or `n_more` others."""
 
     def prepare() -> Work:
-        x = correlated_rows(n_rows, n_columns)
-
-        def work() -> object:
-            model = make()
-            model.fit(x)
-            return getattr(model, method)(x)
-
-        return work
+        x = correlated_rows(n_rows + n_more, 20)
+        return lambda: make().fit(x[:n_rows]).anomaly_score(x[n_rows:] if n_more else x)
 
     return prepare
 
 
 def score_only(
-    make: Callable[[], Any], method: str, n_rows: int, n_columns: int, n_fitted: int = 10_000
+    make: Callable[[], Any],
+    n_rows: int,
+    n_fitted: int = 10_000,
+    offset: float = 0.0,
+    method: str = "anomaly_score",
 ) -> Contender:
     """Time `method` on `n_rows` new rows, for a `make()` already fitted to `n_fitted` others."""
 
     def prepare() -> Work:
-        x = correlated_rows(n_fitted + n_rows, n_columns)
-        model = make()
-        model.fit(x[:n_fitted])
-        score, new = getattr(model, method), x[n_fitted:]
-        return lambda: score(new)
+        x = correlated_rows(n_fitted + n_rows, 20) + offset
+        return partial(getattr(make().fit(x[:n_fitted]), method), x[n_fitted:])
 
     return prepare

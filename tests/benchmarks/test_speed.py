@@ -1,10 +1,11 @@
 from importlib import import_module
 
+import numpy as np
 import pytest
 
 from benchmarks import speed
 from benchmarks.cases import Case, all_cases
-from benchmarks.measuring import median_seconds
+from benchmarks.measuring import measure
 
 
 def absent():
@@ -14,7 +15,7 @@ def absent():
 @pytest.fixture
 def stated_times(monkeypatch):
     """A contender's result stands for its time."""
-    monkeypatch.setattr(speed, "median_seconds", lambda contender, budget: contender())
+    monkeypatch.setattr(speed, "measure", lambda work, budget: (work, None))
 
 
 @pytest.mark.usefixtures("stated_times")
@@ -40,8 +41,15 @@ def test_our_own_missing_module_is_an_error():
 
 def test_work_is_warmed_up_before_it_is_timed():
     calls = []
-    median_seconds(lambda: lambda: calls.append(1), budget=0)
+    measure(lambda: calls.append(1), budget=0)
     assert len(calls) == 2
+
+
+def test_memory_is_the_rise_at_its_peak():
+    rise = measure(lambda: np.ones(200 << 17).sum(), budget=0).mebibytes
+    if rise is None:
+        pytest.skip("memory is measured only on Linux")
+    assert 190 < rise < 220
 
 
 @pytest.mark.parametrize("quick", [True, False])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
 
 from offkilter.arrays import Floats, Ints
+from offkilter.calibration.discovery import discovery_cut
 from offkilter.calibration.empirical import EmpiricalLaw, RankedSurprise, own_p_values
 from offkilter.calibration.laws import FLaw, Law
 from offkilter.detectors import intake, on_dask
@@ -25,7 +27,7 @@ from offkilter.detectors.parameters import (
 from offkilter.detectors.scorer import Scorer
 from offkilter.errors import OffkilterError
 from offkilter.explain.blame import blame_table, expected_table
-from offkilter.explain.findings import Findings, examine
+from offkilter.explain.findings import Findings, find_reasons
 from offkilter.kernels import threads
 from offkilter.normal.one_hot import OneHot
 from offkilter.normal.support import Support
@@ -256,11 +258,17 @@ class Detector(_DeclaredParameters):
         return style.frame(findings.columns())
 
     def findings(
-        self, X: Any = None, *, fdr: float | None = None, cut: float | None = None
+        self,
+        X: Any = None,
+        *,
+        fdr: float | None = None,
+        cut: float | None = None,
+        reasons: bool = True,
     ) -> Findings:
         """What `check` finds, with each reason's parts and the columns that drive the flags.
 
         For one part of a larger table, `cut` is the highest p-value that `fdr` flags in the whole.
+        `reasons=False` saves the time of finding them, and leaves them empty.
         """
         judge = self._fitted()
         if fdr is not None:
@@ -279,7 +287,10 @@ class Detector(_DeclaredParameters):
             def written(cell: tuple[int, int]) -> Any:  # type: ignore[misc]
                 return cells.cell(cell[0], at[cell[1]])
 
-        return examine(judge, rows, written, scores, p, flagged, fdr, cut, self.n_jobs)
+        if fdr is not None:
+            flagged = p <= (discovery_cut(p, fdr) if cut is None else cut)
+        why = find_reasons(judge, rows, written, flagged, self.n_jobs) if reasons else {}
+        return Findings(scores, p, flagged, why, judge.threshold, judge.alpha, fdr)
 
     def explain(self, X: Any) -> Any:
         """A table of rows x the training table's columns. Larger means more to blame."""
@@ -388,6 +399,17 @@ class Detector(_DeclaredParameters):
                 "rows. Pass the table to check."
             )
         return self._table
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        from offkilter.explain.notebook import model_html
+
+        return partial(model_html, self) if self.__sklearn_is_fitted__() else super()._repr_html_
 
     def __sklearn_is_fitted__(self) -> bool:
         return "judge_" in vars(self)

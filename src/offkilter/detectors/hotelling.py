@@ -107,9 +107,14 @@ class Hotelling(Detector):
         return self.threshold_ * (2 - scorer.inflation) / scorer.inflation
 
     def findings(
-        self, X: Any = None, *, fdr: float | None = None, cut: float | None = None
+        self,
+        X: Any = None,
+        *,
+        fdr: float | None = None,
+        cut: float | None = None,
+        reasons: bool = True,
     ) -> Findings:
-        findings = super().findings(X, fdr=fdr, cut=cut)
+        findings = super().findings(X, fdr=fdr, cut=cut, reasons=reasons)
         if self.subgroup is not None:
             for reasons in findings.reasons.values():
                 reasons[0] = reasons[0]._replace(text=f"subgroup mean: {reasons[0].text}")

@@ -54,6 +54,11 @@ class Comparison:
     n_abnormal: int
     set_aside: Mapping[str, str]
 
+    def _repr_html_(self) -> str:
+        from offkilter.explain.notebook import comparison_html
+
+        return comparison_html(self)
+
     @property
     def draws(self) -> pl.DataFrame:
         """A row for each method and draw."""

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from offkilter.arrays import Floats, Mask
-from offkilter.calibration.discovery import discovery_cut
 from offkilter.detectors.judge import Judge
 from offkilter.explain.blame import over_chunks
 from offkilter.explain.reasons import Reason, Reasoner
@@ -29,12 +28,12 @@ class Findings:
     fdr: float | None = None
 
     def __repr__(self) -> str:
-        return f"<Findings: {len(self.reasons):,} of {len(self.scores):,} rows flagged>"
+        return f"<Findings: {self.flagged.sum():,} of {len(self.scores):,} rows flagged>"
 
-    @property
-    def expected_by_chance(self) -> float:
-        """How many of the flagged rows may be false alarms."""
-        return self.alpha * len(self.scores) if self.fdr is None else self.fdr * len(self.reasons)
+    def _repr_html_(self) -> str:
+        from offkilter.explain.notebook import findings_html
+
+        return findings_html(self)
 
     def reason(self, row: int) -> str:
         return "; ".join(reason.text for reason in self.reasons.get(row, ()))
@@ -54,25 +53,21 @@ class Findings:
 
     def columns(self) -> dict[str, np.ndarray | pl.Series]:
         texts = pl.Series(["", *map(self.reason, self.reasons)], dtype=pl.String)
-        reasons = texts.gather(np.cumsum(self.flagged, dtype=np.uint32) * self.flagged)
+        text_of_row = np.zeros(len(self.scores), np.uint32)
+        text_of_row[list(self.reasons)] = np.arange(1, len(texts))
+        reasons = texts.gather(text_of_row)
         values = self.scores, self.p_values, self.flagged, reasons
         return dict(zip(RESULT_COLUMNS, values, strict=True))
 
 
-def examine(
+def find_reasons(
     judge: Judge,
     rows: Rows,
     written: Callable[[tuple[int, int]], Any],
-    scores: Floats,
-    p_values: Floats,
     flagged: Mask,
-    fdr: float | None,
-    cut: float | None,
     n_jobs: int | None,
-) -> Findings:
-    """Find the flagged rows' reasons. `written((row, watched column))` gives a cell as it came."""
-    if fdr is not None:
-        flagged = p_values <= (discovery_cut(p_values, fdr) if cut is None else cut)
+) -> dict[int, list[Reason]]:
+    """`written((row, watched column))` gives a cell as it came."""
     at = np.flatnonzero(flagged)
     suspects, reasoner = rows.only(at), Reasoner(judge)
 
@@ -81,5 +76,4 @@ def examine(
         return reasoner.reasons(*suspects.screened(part), lambda i, j: written((positions[i], j)))
 
     found = over_chunks(judge, suspects, explain, n_jobs) if len(at) else []
-    reasons = dict(zip(at.tolist(), (each for part in found for each in part), strict=True))
-    return Findings(scores, p_values, flagged, reasons, judge.threshold, judge.alpha, fdr)
+    return dict(zip(at.tolist(), (each for part in found for each in part), strict=True))

@@ -6,6 +6,7 @@ import io
 import os
 import re
 import select
+import signal
 import sys
 import zlib
 from collections.abc import Iterator
@@ -128,6 +129,9 @@ def _open(source: Source, stack: ExitStack, whole: bool) -> Opened:
         raise OffkilterError("give a path, '-', or a file opened in binary mode ('rb').")
     else:
         file = source
+    if path is None and hasattr(signal, "siginterrupt"):
+        # polars asks for interrupted reads to resume, which makes a silent pipe deaf to Ctrl-C.
+        signal.siginterrupt(signal.SIGINT, True)
     stream = io.BufferedReader(_Borrowed(file), 1 << 16)
     if stream.peek(2)[:2] != b"\x1f\x8b":
         return Opened(stream, path, None if getattr(file, "seekable", bool)() else file)
