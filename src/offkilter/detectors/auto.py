@@ -10,13 +10,14 @@ from offkilter.detectors.conditional import Conditional
 from offkilter.detectors.evidence import Evidence, Member, Panel
 from offkilter.detectors.held_out import cross_fit
 from offkilter.detectors.level_evidence import Avoidance, Moves, Rarity
-from offkilter.detectors.screening import without_wild_cells
+from offkilter.detectors.screening import count_values, without_wild_cells
 from offkilter.detectors.views import Isolation, LocalWhitening, NormalScores
 from offkilter.kernels.neighbours import Neighbours
 from offkilter.normal.features import Features
 from offkilter.normal.training import TrainingRows
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 8000, 1_000_000
+_MOST_VALUES_OF_A_FLAG = 3
 _RARITY_IF_ALL_LEVELS = 0.75
 _HANDICAP_IF_ALL_ECHO = 4.0
 
@@ -50,7 +51,11 @@ class Auto(Detector):
         x = features.transform(block)
         n_numbers = int(np.count_nonzero(features.kept < rows.one_hot.n_numbers))
         n_categories = sum(n_levels > 1 for n_levels in rows.n_levels)
-        members = self._fit_neighbours(x, n_numbers, n_categories / (n_numbers + n_categories))
+        n_columns, n_values = n_numbers + n_categories, count_values(block.numbers)
+        # Among levels and flags, distances take only a few values, and their ratios are noise.
+        locality = 0.5 * np.count_nonzero(n_values > _MOST_VALUES_OF_A_FLAG) / n_columns
+        rarity = _RARITY_IF_ALL_LEVELS * n_categories / n_columns
+        members = self._fit_neighbours(x, n_numbers, float(locality), rarity)
         numbers, codes = rows.sample
         if numbers.size:
             members.append(Member(Conditional.fit(x, n_numbers), "guard"))
@@ -61,14 +66,12 @@ class Auto(Detector):
             members.append(Member(Rarity.fit(codes, rows.n_levels), "guard", least_spread=1))
         return Panel(features, tuple(members))
 
-    def _fit_neighbours(self, x: Floats, n_numbers: int, level_share: float) -> list[Member]:
-        """`level_share` is the share of the columns that are categories."""
-        # Among levels, distances take only a few values, and their ratios are noise.
-        locality = 0.5 * (1 - level_share)
+    def _fit_neighbours(
+        self, x: Floats, n_numbers: int, locality: float, rarity: float
+    ) -> list[Member]:
         bent, own = Isolation.fit(NormalScores.fit(x[:, :n_numbers]), x, locality)
         whitened, _ = Isolation.fit(LocalWhitening.fit(x, own.indices[:, :5]), x, locality)
         handicap = _HANDICAP_IF_ALL_ECHO * _echo(own)
-        rarity = _RARITY_IF_ALL_LEVELS * level_share
         return [Member(model, "leader", handicap, rarity) for model in (bent, whitened)]
 
 

@@ -21,11 +21,13 @@ class WaryAuto(Auto):
 
     _stray_share: ClassVar[float] = 0.02
 
-    def _fit_neighbours(self, x: Floats, n_numbers: int, level_share: float) -> list[Member]:
-        near = super()._fit_neighbours(x, n_numbers, level_share)
+    def _fit_neighbours(
+        self, x: Floats, n_numbers: int, locality: float, rarity: float
+    ) -> list[Member]:
+        near = super()._fit_neighbours(x, n_numbers, locality, rarity)
         far = NearestRows(*landmarks(x, np.random.default_rng(0)), "mean")
         guards = [replace(member, role="guard", rarity=0.0) for member in near]
-        return [Member(far, "leader", rarity=near[0].rarity), *guards]
+        return [Member(far, "leader", rarity=rarity), *guards]
 
 
 def fit_scan(X: Any, detector: Detector | None = None, **parameters: Any) -> Detector:

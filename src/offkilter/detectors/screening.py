@@ -33,6 +33,11 @@ def landmarks(x: Floats, rng: np.random.Generator) -> tuple[Floats, int]:
     return chosen, max(1, len(chosen) // 4)
 
 
+def count_values(x: Floats) -> Ints:
+    """How many different values each column has, blanks aside."""
+    return 1 + np.count_nonzero(np.diff(np.sort(x.T)) > 0, axis=1)
+
+
 def without_wild_cells(rows: TrainingRows) -> TrainingRows:
     """A stray 9999 would shrink its column's scale until no real fault showed in it."""
     numbers = rows.sample.numbers
@@ -84,7 +89,7 @@ def _measures(x: Floats, rng: np.random.Generator) -> Iterator[Measure]:
     least, low, high, most = np.quantile(x, [0, 0.15, 0.85, 1], axis=0)
     span = np.where(most > least, most - least, 1.0)
     robust = np.where(high > low, (high - low) / 2, span)
-    n_values = 1 + np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0), axis=0)
+    n_values = count_values(x)
     standard = np.where(n_values >= _FEWEST_VALUES, x.std(axis=0), span)
     smooth = np.flatnonzero((n_values >= _FEWEST_VALUES) & (high > low))
     some = x[rng.permutation(len(x))[:4000]]
