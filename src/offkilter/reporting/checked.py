@@ -1,5 +1,6 @@
 """A table as a model sees it: each row's name, and the cells behind its score."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,11 +12,12 @@ from offkilter.arrays import Floats, Ints
 from offkilter.detectors.base import Detector
 from offkilter.errors import OffkilterError
 from offkilter.explain.blame import blame_table, expected_table
+from offkilter.explain.findings import Findings
 from offkilter.explain.verdict import percent, row_label
 from offkilter.explain.wording import exact, measured, observed
 from offkilter.normal.one_hot import MAX_SLOTS
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
-from offkilter.tables.rows import Block, Rows
+from offkilter.tables.rows import Rows
 from offkilter.tables.schema import select
 
 _WILD = 4.0  # standard deviations
@@ -32,6 +34,14 @@ class Names(NamedTuple):
         return "" if value is None else exact(value) if isinstance(value, float) else str(value)
 
 
+def require_kind(given: object, kinds: type | tuple[type, ...], plot: str) -> None:
+    if not isinstance(given, kinds):
+        names = [kind.__name__ for kind in (kinds if isinstance(kinds, tuple) else [kinds])]
+        raise OffkilterError(
+            f"plot.{plot} draws {' or '.join(names)} objects, not {type(given).__name__}."
+        )
+
+
 @dataclass(frozen=True)
 class Checked:
     """`table` is None for the fitted rows. Columns are numbered as the schema watches them."""
@@ -46,6 +56,8 @@ class Checked:
                 "Put another library's detector in offkilter.Wrapped."
             )
         self.model._fitted()
+        if self.cells and not self.cells.n_rows:
+            raise OffkilterError("The table has no rows, so there is nothing to show.")
 
     @cached_property
     def cells(self) -> Cells | None:
@@ -92,6 +104,18 @@ class Checked:
         names = self.cells.names or list(self.model.columns_)
         return self.cells.column(select(key, names, option)[0])
 
+    def for_each_row(self, given: Any, option: str) -> pl.Series:
+        """The values of an option that is a column's name, or the values themselves."""
+        values = self.column(given, option) if isinstance(given, str | int) else given
+        if not isinstance(values, pl.Series):
+            array = np.asarray(values)
+            values = pl.Series(array.tolist() if array.dtype == object else array, strict=False)
+        if len(values) != len(self.rows):
+            raise OffkilterError(
+                f"{option} has {len(values):,} values for {len(self.rows):,} rows. Give each one."
+            )
+        return values
+
     def measurement(self, key: str | int, option: str = "column") -> int:
         """The number of a column that the user names, which must hold measurements."""
         names = list(self.model.columns_)
@@ -115,6 +139,23 @@ class Checked:
         """A number column's mean and standard deviation in normal rows."""
         gaussian = self.model.judge_.gaussian
         return float(gaussian.mean[j]), float(gaussian.scale[j])
+
+    def scores(self) -> Floats:
+        if self.table is None:
+            return self.model.training_scores_
+        return self.model.anomaly_score(self.table)
+
+    def flags(self, fdr: float | None = None) -> Findings:
+        return self.model.findings(self.table, fdr=fdr)
+
+    def scores_at(self, columns: list[int], grids: Sequence[Floats]) -> Floats:
+        """The scores of made-up rows that hold the grids' values and are otherwise blank."""
+        judge, n_points = self.model.judge_, grids[0].size
+        given = {j: grid.ravel() for j, grid in zip(columns, grids, strict=True)}
+        blank = np.full(n_points, np.nan)
+        numbers = [given.get(j, blank) for j in range(judge.schema.n_numbers)]
+        codes = np.full((n_points, len(judge.schema.n_levels)), -1, np.int32)
+        return judge.statistics(Rows(numbers, codes), self.model.n_jobs).reshape(grids[0].shape)
 
     def blame(self, at: Ints) -> Floats:
         blame = blame_table(self.model.judge_, self.rows.only(at), self.model.n_jobs)
@@ -160,8 +201,7 @@ class Checked:
         for j in map(self.columns.index, self.measurements):
             mean, sd = self.normal(j)
             wild[0, j] = abs(block.numbers[0, j] - mean) > _WILD * sd
-        tamed: Block = block.without(wild)
-        table = expected_table(judge, Rows(*tamed), 1)
+        table = expected_table(judge, Rows(*block.without(wild)), 1)
 
         def text(j: int, value: Any) -> str:
             if isinstance(value, str):

@@ -91,8 +91,6 @@ def report(
 
 
 def _findings(checked: Checked, given: Findings | None, fdr: float | None) -> Findings:
-    if not len(checked.rows):
-        raise OffkilterError("The table has no rows, so there is nothing to report.")
     if given is None:
         return checked.model.findings(checked.table, fdr=fdr)
     if fdr not in (None, given.fdr):

@@ -8,9 +8,7 @@ import numpy as np
 from offkilter.arrays import Floats, Mask
 from offkilter.reporting.checked import Names
 from offkilter.reporting.scale import multiples, round_step
-from offkilter.reporting.traces import Trace
-
-_MOST_ROWS_JOINED = 400
+from offkilter.reporting.traces import MOST_ROWS_JOINED, Trace
 
 
 class Tick(NamedTuple):
@@ -54,7 +52,7 @@ class RowChart:
         return "".join(f"M{x} {top}v{end - top - 1}" for (x, top), end in runs)
 
     def line(self) -> str:
-        if len(self.flagged) > _MOST_ROWS_JOINED or self.small:
+        if len(self.flagged) > MOST_ROWS_JOINED or self.small:
             return ""
         return " ".join(f"{x},{y}" for x, y in zip(*self._cells(slice(None)), strict=True))
 

@@ -3,7 +3,7 @@
 from itertools import cycle, product
 
 NORMAL, FLAGGED = "#0072b2", "#d55e00"
-INK, MUTED, RULE = "#1c2530", "#5b6775", "#e2e6eb"
+INK, MUTED, PALE, RULE = "#1c2530", "#5b6775", "#9aa4b0", "#e2e6eb"
 SERIES = (NORMAL, FLAGGED, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
 _DASHES = ((), (4, 2), (1, 2))
 

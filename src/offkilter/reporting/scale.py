@@ -27,15 +27,23 @@ class Scale:
 
     @classmethod
     def around(
-        cls, low: float, high: float, values: Floats, room: tuple[float, float] = (0.25, 1.5)
+        cls,
+        low: float,
+        high: float,
+        values: Floats,
+        room: tuple[float, float] = (0.25, 1.5),
+        slack: float = 1.5,
     ) -> "Scale":
-        """`room` is the most that values below `low` and above `high` may add to the axis."""
+        """`room` is the most that values below `low` and above `high` may add to the axis. A side
+        stays linear if it would then take no more than `slack` times its room."""
         if not high > low:
             low = high - (abs(high) or 1.0)
         values = values[np.isfinite(values)]
         least, most = float(values.min(initial=low)), float(values.max(initial=high))
         below, above = (low - least) / (high - low), (most - high) / (high - low)
-        return cls(low, high, least, most, _bend(below, room[0]), _bend(above, room[1]))
+        return cls(
+            low, high, least, most, _bend(below, room[0], slack), _bend(above, room[1], slack)
+        )
 
     @property
     def compressed(self) -> bool:
@@ -110,9 +118,9 @@ def _roundest(low: float, high: float) -> float:
     return min(next(filter(None, (multiples(step, low, high) for step in steps)), [low]), key=abs)
 
 
-def _bend(excess: float, room: float) -> float | None:
-    """The gentlest bend that fits `excess` into `room`. A slight overrun is not worth one."""
-    if excess <= 1.5 * room:
+def _bend(excess: float, room: float, slack: float) -> float | None:
+    """The gentlest bend that fits `excess` into `room`."""
+    if excess <= slack * room:
         return None
     bends = np.geomspace(0.01, 100, 200)
     return float(bends[_squeeze(excess, bends) <= room].max(initial=bends[0]))

@@ -10,6 +10,7 @@ from offkilter.explain.findings import Findings
 from offkilter.reporting.scale import Scale, tick_text
 
 SMALLEST_P = 1e-300
+MOST_ROWS_JOINED = 400  # beyond this, a line through the rows is only a smear
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,6 @@ class Trace:
     @classmethod
     def of_column(cls, name: str, values: Floats, mean: float, sd: float) -> "Trace":
         return cls(name, values, Scale.around(mean - 3.5 * sd, mean + 3.5 * sd, values, (1, 1)))
-
-    @property
-    def title(self) -> str:
-        return f"{self.name} (far values compressed)" if self.scale.compressed else self.name
 
     @property
     def limit_text(self) -> str:

@@ -1,0 +1,1 @@
+"""Matplotlib plots. `offkilter.plot` is their public home."""

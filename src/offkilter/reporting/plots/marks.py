@@ -1,0 +1,84 @@
+"""Rows as marks. Every flagged row is drawn; of the others, only those that can be seen."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from offkilter.arrays import Floats, Ints, Mask
+from offkilter.errors import OffkilterError
+from offkilter.reporting.checked import Checked
+from offkilter.reporting.palette import FLAGGED, MUTED, NORMAL
+from offkilter.reporting.plots.style import short
+from offkilter.tables.frames import as_text
+
+Entries = list[tuple[Artist, str]]
+
+_MOST_MARKS = 20_000
+_GRID = 500
+_SHAPES = "os^vDPX*<>ph"
+
+
+def draw_rows(
+    ax: Axes, x: Floats, y: Floats, flagged: Mask, groups: dict[str, Mask] | None = None
+) -> Entries:
+    """Flagged rows are filled, and differ in colour too. Groups differ in shape.
+
+    Set the axes' scales first. The result is what the legend should hold.
+    """
+    size = float(np.clip(16 / len(x) ** 0.22, 1.5, 6))
+    plain = {"color": NORMAL, "markerfacecolor": "none", "markersize": size, "alpha": 0.8}
+    marked = {"color": FLAGGED, "markersize": max(size * 1.1, 2.5), "markeredgewidth": 0.5}
+    for shape, members in zip(_SHAPES, groups.values() if groups else [True], strict=False):
+        dots(ax, x, y, ~flagged & members, marker=shape, label="not flagged", **plain)
+        chosen = np.flatnonzero(flagged & members)
+        _plot(ax, x, y, chosen, marker=shape, label="flagged", zorder=3, clip_on=False, **marked)
+    entries = [
+        _entry(f"not flagged ({np.count_nonzero(~flagged):,})", "o", NORMAL, "none"),
+        _entry(f"flagged ({np.count_nonzero(flagged):,})", "o", FLAGGED, FLAGGED),
+    ]
+    for shape, (name, members) in zip(_SHAPES, (groups or {}).items(), strict=False):
+        entries.append(_entry(f"{short(name)} ({members.sum():,})", shape, MUTED, "none"))
+    return entries
+
+
+def dots(ax: Axes, x: Floats, y: Floats, chosen: Mask, **look: Any) -> Line2D:
+    """Of many rows, one stands for all that share its cell of a fine grid."""
+    at = np.flatnonzero(chosen & ~np.isnan(x) & ~np.isnan(y))
+    if len(at) > _MOST_MARKS:
+        across = _cells(ax.xaxis.get_transform().transform(x[at]))
+        up = _cells(ax.yaxis.get_transform().transform(y[at]))
+        standing = np.full(_GRID**2, -1)
+        standing[across * _GRID + up] = at
+        at = standing[standing >= 0]
+    return _plot(ax, x, y, at, markeredgewidth=0.8, **look)
+
+
+def groups_of(checked: Checked, groups: Any) -> dict[str, Mask] | None:
+    """Each group's rows, from a column's name or a label for each row."""
+    if groups is None:
+        return None
+    texts = as_text(checked.for_each_row(groups, "groups")).fill_null("blank")
+    names = texts.unique().sort()
+    if len(names) > len(_SHAPES):
+        raise OffkilterError(
+            f"groups has {len(names):,} different labels, and there are markers for "
+            f"{len(_SHAPES)}. Merge some groups."
+        )
+    return {name: (texts == name).to_numpy() for name in names}
+
+
+def _plot(ax: Axes, x: Floats, y: Floats, at: Ints, **look: Any) -> Line2D:
+    line = ax.plot(x[at], y[at], linestyle="none", rasterized=len(at) > _MOST_MARKS, **look)[0]
+    line.set_in_layout(False)
+    return line
+
+
+def _cells(places: Floats) -> Ints:
+    return ((places - places.min()) / (np.ptp(places) or 1) * (_GRID - 1)).astype(np.intp)
+
+
+def _entry(text: str, shape: str, colour: str, fill: str) -> tuple[Artist, str]:
+    return Line2D([], [], linestyle="none", marker=shape, color=colour, markerfacecolor=fill), text

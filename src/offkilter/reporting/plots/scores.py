@@ -1,0 +1,131 @@
+"""Plots of scores: over time, as a distribution, and against their law."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+from scipy import special
+
+from offkilter.arrays import Floats
+from offkilter.detectors.base import Detector
+from offkilter.detectors.hotelling import Hotelling
+from offkilter.errors import OffkilterError
+from offkilter.reporting.checked import Checked, require_kind
+from offkilter.reporting.palette import FLAGGED, MUTED, NORMAL
+from offkilter.reporting.plots.marks import Entries, draw_rows
+from offkilter.reporting.plots.style import LIMIT_LINE, label, legend, short, show_trace, styled
+from offkilter.reporting.scale import Scale
+from offkilter.reporting.traces import MOST_ROWS_JOINED, Trace
+
+
+def control_chart(
+    model: Detector,
+    X: Any = None,
+    *,
+    time: Any = None,
+    fdr: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each row's score over row order, with the limit. Without `X`, the fitted rows'.
+
+    `time` is a column of `X`, or a value for each row, to use in place of the row number. Where
+    p-values decide the flags, as they do with `fdr`, they are drawn in place of the scores.
+    """
+    checked = Checked(model, X)
+    findings = checked.flags(fdr)
+    trace, n_rows = Trace.of_findings(model, findings), len(findings.scores)
+    x, dated = (np.arange(1.0, n_rows + 1), False) if time is None else _times(checked, time)
+    ax = styled(ax, (9, 4))
+    show_trace(ax, "y", trace)
+    if n_rows <= MOST_ROWS_JOINED:
+        order = np.argsort(x, kind="stable")
+        ax.plot(x[order], trace.values[order], color=NORMAL, alpha=0.25, linewidth=0.8)
+    entries = draw_rows(ax, x, trace.values, findings.flagged)
+    legend(ax, [*entries, (ax.axhline(trace.limit or 0.0, **LIMIT_LINE), trace.limit_text)])
+    ax.margins(x=0.015)
+    if dated:
+        ax.xaxis_date()
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    elif time is None:
+        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    label(ax.xaxis, "row" if time is None else short(time) if isinstance(time, str) else "time")
+    return ax
+
+
+def score_distribution(
+    model: Detector, X: Any = None, *, normal: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Histograms of the scores of normal rows and of `X`, with the limit.
+
+    The normal rows are the fitted ones, unless `normal` gives a table of others.
+    """
+    sets = {"fitted rows" if normal is None else "normal rows": Checked(model, normal).scores()}
+    if X is not None:
+        sets["new rows"] = Checked(model, X).scores()
+    trace = Trace.of_scores(model, np.concatenate(list(sets.values())), model.threshold_)
+    n_bins = int(np.clip(4 * np.sqrt(min(map(len, sets.values()))), 20, 70))
+    first, last = trace.scale.ends
+    # One edge falls on the limit, so that no bar mixes flagged rows with others.
+    width, limit = (last - first) / n_bins, trace.scale.forward(model.threshold_)
+    edges = limit + width * np.arange((first - limit) // width, (last - limit) // width + 2)
+    ax = styled(ax)
+    show_trace(ax, "x", trace)
+    entries: Entries = []
+    for (name, scores), colour, hatch in zip(
+        sets.items(), (NORMAL, FLAGGED), ("", "///"), strict=False
+    ):
+        shares = np.histogram(trace.scale.forward(scores), edges)[0] / len(scores)
+        look = {"facecolor": (colour, 0.25), "edgecolor": colour, "linewidth": 1, "hatch": hatch}
+        bars = ax.stairs(shares, trace.scale.inverse(edges), fill=True, **look)
+        entries.append((bars, f"{name} ({len(scores):,})"))
+    legend(ax, [*entries, (ax.axvline(model.threshold_, **LIMIT_LINE), trace.limit_text)])
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    label(ax.yaxis, "share of rows")
+    return ax
+
+
+def qq(model: Hotelling, X: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Squared Mahalanobis distances against the quantiles of chi-square.
+
+    Many rows of normally distributed data lie along the line. Without `X`, the fitted rows.
+    """
+    require_kind(model, Hotelling, "qq")
+    findings = Checked(model, X).flags()
+    order = np.argsort(findings.scores)
+    distances = model.judge_.scorer.from_statistic(findings.scores[order])
+    quantiles = _chi_square_quantiles(len(order), model.rank_)
+    ax = styled(ax, (5.5, 5), grid="both")
+    scale = Scale.around(0.0, 1.2 * quantiles[-1], distances, room=(0, 1))
+    show_trace(ax, "y", Trace("squared distance", distances, scale))
+    line = ax.plot([0, quantiles[-1]], [0, quantiles[-1]], color=MUTED, linewidth=1)[0]
+    entries = draw_rows(ax, quantiles, distances, findings.flagged[order])
+    legend(ax, [*entries, (line, "normal data")])
+    label(ax.xaxis, f"quantile of chi-square({model.rank_})")
+    return ax
+
+
+def _chi_square_quantiles(n: int, dof: int) -> Floats:
+    """Exact in the tails, and interpolated between: a million exact ones take seconds."""
+    from_end = np.unique(np.geomspace(1, n, 4000).round()) - 1
+    ranks = np.union1d(from_end, n - 1 - from_end)
+    return np.interp(np.arange(n), ranks, special.chdtri(dof, 1 - (ranks + 0.5) / n))
+
+
+def _times(checked: Checked, time: Any) -> tuple[Floats, bool]:
+    """Places along the axis, and whether they stand for dates."""
+    series = checked.for_each_row(time, "time")
+    if series.has_nulls():
+        row = series.is_null().arg_true()[0]
+        raise OffkilterError(f"time is blank in row {row + 1:,}. Fill it in, or leave time out.")
+    if series.dtype.is_numeric():
+        return series.cast(float).to_numpy(), False
+    if series.dtype not in (pl.Date, pl.Datetime):
+        raise OffkilterError(
+            f"time must hold dates or numbers, not {str(series[0])[:40]!r}. Convert it, or read "
+            "the file with offkilter.read_table."
+        )
+    return dates.date2num(series.cast(pl.Datetime).dt.replace_time_zone(None).to_numpy()), True

@@ -1,0 +1,100 @@
+"""The look that all plots share. It is set on each Axes, and never in matplotlib's settings."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator, FuncFormatter
+from matplotlib.transforms import offset_copy
+
+from offkilter.reporting.palette import INK, MUTED, RULE
+from offkilter.reporting.traces import Trace
+
+LIMIT_LINE: dict[str, Any] = {"color": INK, "linewidth": 1.1, "linestyle": (0, (5, 3)), "zorder": 4}
+# Between them these cover Japanese, Korean and Chinese on Linux, Windows and macOS.
+_CJK_FONTS = (
+    *("Noto Sans CJK JP", "Noto Sans JP", "Noto Sans KR", "Noto Sans SC", "IPAexGothic"),
+    *("Yu Gothic", "Meiryo", "Malgun Gothic", "Microsoft YaHei", "Microsoft JhengHei"),
+    *("Hiragino Sans", "Apple SD Gothic Neo", "PingFang SC", "Arial Unicode MS"),
+)
+
+
+def styled(ax: Axes | None, size: tuple[float, float] = (8, 4), grid: Any = "y") -> Axes:
+    """The caller's Axes, or a new figure's."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(MUTED)
+    ax.tick_params(colors=MUTED, labelcolor=INK, labelsize=9, length=3)
+    ax.set_axisbelow(True)
+    if grid:
+        ax.grid(axis=grid, color=RULE, linewidth=0.8)
+    return ax
+
+
+def verbatim(texts: Iterable[Text]) -> None:
+    """Show texts as they are written: dollar signs start no formula, and any script has a font."""
+    for text in texts:
+        own = [name for name in text.get_fontfamily() if name not in _cjk_fonts()]
+        text.set(parse_math=False, usetex=False, fontfamily=[*own, *_cjk_fonts()])
+
+
+def short(name: object, most: int = 40) -> str:
+    text = " ".join(str(name).split())
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def label(axis: Axis, text: str) -> None:
+    verbatim([axis.set_label_text(text, color=INK, fontsize=10)])
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """Label a chart of horizontal bars, the first at the top."""
+    ax.set_yticks(range(len(names)), [short(name) for name in names])
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    verbatim(ax.get_yticklabels())
+
+
+def show_trace(ax: Axes, which: str, trace: Trace) -> None:
+    """Give the x or y axis the trace's scale, ticks and title."""
+    axis, scale = getattr(ax, f"{which}axis"), trace.scale
+    if scale.compressed:
+        getattr(ax, f"set_{which}scale")("function", functions=(scale.forward, scale.inverse))
+    if scale.compressed or trace.in_p_values:
+        ticks = trace.ticks()
+        axis.set_major_locator(FixedLocator(list(ticks)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: ticks.get(value, f"{value:g}")))
+    getattr(ax, f"set_{which}lim")(*scale.inverse(scale.ends))
+    label(axis, short(trace.name) + " (far values compressed)" * scale.compressed)
+
+
+def legend(
+    ax: Axes, entries: Sequence[tuple[Artist, str]], n_columns: int = 4, **place: Any
+) -> None:
+    """Under the Axes, where it hides no row, if the figure's layout will make room for it."""
+    figure: Any = ax.figure
+    if not place and figure.get_layout_engine() is not None:
+        below = offset_copy(ax.transAxes, figure, y=-32, units="points")
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+        place |= {"ncols": n_columns, "frameon": False}
+    # The labels are set afterwards, since matplotlib drops one that starts with an underscore.
+    handles, blanks = [handle for handle, _ in entries], [""] * len(entries)
+    options = {"fontsize": 9, "edgecolor": RULE, "columnspacing": 1.2, "handletextpad": 0.5}
+    texts = ax.legend(handles, blanks, **(options | (place or {"loc": "best"}))).get_texts()
+    for text, (_, words) in zip(texts, entries, strict=True):
+        text.set(text=words, color=INK)
+    verbatim(texts)
+
+
+@cache
+def _cjk_fonts() -> list[str]:
+    installed = set(font_manager.get_font_names())
+    return [name for name in _CJK_FONTS if name in installed]
