@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import offkilter as ok
+from offkilter.detectors.scanning import fit_scan
 
 LAWS = {
     "normal": lambda rng, shape: rng.normal(size=shape),
@@ -91,3 +92,12 @@ def test_tiny_and_wordy_tables_can_be_scanned():
 def test_something_that_is_no_detector_is_refused():
     with pytest.raises(ok.OffkilterError, match="detector must be"):
         ok.scan(np.eye(3), detector="hotelling")
+
+
+def test_the_detector_behind_a_scan_can_be_saved(tmp_path):
+    x = np.random.default_rng(6).normal(size=(200, 3))
+    model = fit_scan(x)
+    model.save(tmp_path / "scan.okm")
+    np.testing.assert_array_equal(
+        ok.load(tmp_path / "scan.okm").anomaly_score(x), model.anomaly_score(x)
+    )

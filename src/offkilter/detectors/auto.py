@@ -1,5 +1,6 @@
 """The default detector: a few complementary members, each judged against held-out rows."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,8 +10,10 @@ from offkilter.detectors.base import Detector
 from offkilter.detectors.conditional import Conditional
 from offkilter.detectors.evidence import Evidence, Member, Panel
 from offkilter.detectors.held_out import cross_fit
+from offkilter.detectors.knn import NearestRows
 from offkilter.detectors.level_evidence import Avoidance, Moves, Rarity
-from offkilter.detectors.screening import count_values, without_wild_cells
+from offkilter.detectors.parameters import require_choice
+from offkilter.detectors.screening import count_values, landmarks, without_wild_cells
 from offkilter.detectors.views import Isolation, LocalWhitening, NormalScores
 from offkilter.kernels.neighbours import Neighbours
 from offkilter.normal.features import Features
@@ -30,15 +33,23 @@ class Auto(Detector):
     of that evidence: about 0 for a typical row, and 1 to 2 at the edge of normal.
 
     It learns from a sample of at most 8,000 rows, and the model holds them.
+
+    Parameters
+    ----------
+    wary : expect abnormal rows in the training table, as `scan` does.
     """
 
+    wary: bool = False
+
     _holds_rows: ClassVar[bool] = True
-    _stray_share: ClassVar[float] = 0.002
+
+    def _check_own_parameters(self) -> None:
+        require_choice("wary", self.wary, (False, True))
 
     def _fit_scorer(self, rows: TrainingRows) -> Evidence:
         panel = self._fit_panel(rows)
         held_out = cross_fit(self._fit_panel, panel, rows, shape=(len(panel.members),))
-        return Evidence(panel, held_out, self._stray_share)
+        return Evidence(panel, held_out, 0.02 if self.wary else 0.002)
 
     def _held_out_scores(self, scorer: Evidence, rows: TrainingRows) -> Floats:
         return scorer.strongest(scorer.held_out)
@@ -55,7 +66,12 @@ class Auto(Detector):
         # Among levels and flags, distances take only a few values, and their ratios are noise.
         locality = 0.5 * np.count_nonzero(n_values > _MOST_VALUES_OF_A_FLAG) / n_columns
         rarity = _RARITY_IF_ALL_LEVELS * n_categories / n_columns
-        members = self._fit_neighbours(x, n_numbers, float(locality), rarity)
+        members = _neighbours(x, n_numbers, float(locality), rarity)
+        if self.wary:
+            # Abnormal rows vouch for their close neighbours, but not for a quarter of the table.
+            members = [replace(member, role="guard", rarity=0.0) for member in members]
+            remoteness = NearestRows(*landmarks(x, rows.rng()), "mean")
+            members.append(Member(remoteness, "leader", rarity=rarity))
         numbers, codes = rows.sample
         if numbers.size:
             members.append(Member(Conditional.fit(x, n_numbers), "guard"))
@@ -66,13 +82,12 @@ class Auto(Detector):
             members.append(Member(Rarity.fit(codes, rows.n_levels), "guard", least_spread=1))
         return Panel(features, tuple(members))
 
-    def _fit_neighbours(
-        self, x: Floats, n_numbers: int, locality: float, rarity: float
-    ) -> list[Member]:
-        bent, own = Isolation.fit(NormalScores.fit(x[:, :n_numbers]), x, locality)
-        whitened, _ = Isolation.fit(LocalWhitening.fit(x, own.indices[:, :5]), x, locality)
-        handicap = _HANDICAP_IF_ALL_ECHO * _echo(own)
-        return [Member(model, "leader", handicap, rarity) for model in (bent, whitened)]
+
+def _neighbours(x: Floats, n_numbers: int, locality: float, rarity: float) -> list[Member]:
+    bent, own = Isolation.fit(NormalScores.fit(x[:, :n_numbers]), x, locality)
+    whitened, _ = Isolation.fit(LocalWhitening.fit(x, own.indices[:, :5]), x, locality)
+    handicap = _HANDICAP_IF_ALL_ECHO * _echo(own)
+    return [Member(model, "leader", handicap, rarity) for model in (bent, whitened)]
 
 
 def _echo(own: Neighbours) -> float:

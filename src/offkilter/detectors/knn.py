@@ -20,7 +20,7 @@ _SUMMARIES: dict[str, Callable[..., Floats]] = {
 }
 # From here on, one fold hardly moves the columns' scales, so there is no need to refit.
 _ROWS_TO_SHARE_SCALES = 100
-_MOST_HELD_OUT = 6000
+_MOST_HELD_OUT = 4000
 
 
 class NearestRows(Model):
@@ -77,7 +77,7 @@ class KNN(NumericDetector):
         if refit or n < max(_ROWS_TO_SHARE_SCALES, 2 * model.n_neighbors):
             return super()._held_out_scores(scorer, rows)
         scores = np.full(n, np.nan)
-        chosen = np.arange(0, n, -(-n // _MOST_HELD_OUT))
+        chosen = np.linspace(0, n - 1, min(n, _MOST_HELD_OUT)).round().astype(int)
 
         def score(part: slice) -> None:
             at = chosen[part]

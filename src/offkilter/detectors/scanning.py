@@ -1,41 +1,21 @@
 """Checking one table against itself, when no rows are known to be good."""
 
-from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
-from offkilter.arrays import Floats
 from offkilter.detectors.auto import Auto
 from offkilter.detectors.base import Detector
-from offkilter.detectors.evidence import Member
-from offkilter.detectors.knn import NearestRows
 from offkilter.detectors.parameters import require
-from offkilter.detectors.screening import bulk, landmarks
-
-
-class WaryAuto(Auto):
-    """`Auto` for rows that may be abnormal themselves. Those vouch for their close neighbours,
-    so remoteness from the table as a whole leads, and the near views become guards."""
-
-    _stray_share: ClassVar[float] = 0.02
-
-    def _fit_neighbours(
-        self, x: Floats, n_numbers: int, locality: float, rarity: float
-    ) -> list[Member]:
-        near = super()._fit_neighbours(x, n_numbers, locality, rarity)
-        far = NearestRows(*landmarks(x, np.random.default_rng(0)), "mean")
-        guards = [replace(member, role="guard", rarity=0.0) for member in near]
-        return [Member(far, "leader", rarity=rarity), *guards]
+from offkilter.detectors.screening import bulk
 
 
 def fit_scan(X: Any, detector: Detector | None = None, **parameters: Any) -> Detector:
     """The fitted detector behind `scan`. Its `check()` and `findings()` cover every row of `X`."""
     detector = Auto() if detector is None else detector
     require("detector", detector, isinstance(detector, Detector), "a detector, such as Hotelling()")
-    if type(detector) is Auto:
-        detector = WaryAuto(**detector.get_params())
+    if isinstance(detector, Auto):
+        parameters = {"wary": True, **parameters}
     return clone(detector).set_params(**parameters)._fit_table(X, choose=bulk)
 
 
