@@ -1,4 +1,4 @@
-"""The headline speed cases. Each module here has a function `cases(quick)` that yields `Case` objects."""
+"""The headline speed cases. Each module has a function `cases(quick)` that yields them."""
 
 import pkgutil
 from collections.abc import Callable, Mapping

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from offkilter.calibration.empirical import EmpiricalLaw, RankedSurprise, own_p_values
-from offkilter.calibration.laws import FLaw
+from offkilter.calibration.laws import FLaw, equally_surprising
 
 RNG = np.random.default_rng(0)
 LAWS = {
@@ -33,6 +33,16 @@ def test_exact_laws_match_scipy():
     np.testing.assert_allclose(FLaw(3.0).p_values(scores), stats.chi2.sf(scores, 3))
     expected = stats.f.sf(scores * 26 / (31 * 4), 4, 26)
     np.testing.assert_allclose(FLaw.of_new_row(30, 4).p_values(scores), expected)
+
+
+@pytest.mark.parametrize(
+    ("n", "rank", "left"), [(5, 3, 1), (50, 10, 1), (1000, 20, 19), (1e6, 200, 90)]
+)
+def test_matched_scores_have_the_same_p_values(n, rank, left):
+    source, target = FLaw.of_new_row(n, left), FLaw.of_new_row(n, rank)
+    scores = source.score_at(np.geomspace(1e-4, 100, 200))
+    exact = target.score_at(source.surprise(scores))
+    np.testing.assert_allclose(equally_surprising(source, target, scores), exact, rtol=1e-8)
 
 
 def test_p_values_are_ranks_where_ranks_reach():

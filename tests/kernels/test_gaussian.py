@@ -1,28 +1,41 @@
 import numpy as np
 import pytest
 
-from offkilter.kernels import columns, gaussian, threads
+from offkilter.kernels import columns, shaping, threads
+from offkilter.kernels.products import Metric, sums_of_products
 
 
-@pytest.mark.parametrize("p", [1, 2, 3, 4, 5, 19, 48, 49])
+@pytest.mark.parametrize("p", [1, 2, 3, 4, 5, 7, 8, 9, 19, 96, 97, 401])
 @pytest.mark.parametrize("n", [1, 63, 200])
-def test_squared_norms(n, p):
+def test_products(n, p):
     rng = np.random.default_rng(p)
     x, centre, whitener = (
         rng.normal(size=(n, p)),
         rng.normal(size=p),
         rng.normal(size=(p // 2 + 1, p)),
     )
-    found = gaussian.squared_norms(x, centre, gaussian.triangular(whitener))
+    found = Metric.of(centre, whitener).squared_norms(x)
     np.testing.assert_allclose(found, (((x - centre) @ whitener.T) ** 2).sum(axis=1))
+    sums, products = sums_of_products(x, centre)
+    np.testing.assert_allclose(sums, (x - centre).sum(axis=0), atol=1e-10)
+    np.testing.assert_allclose(products, (x - centre).T @ (x - centre), atol=1e-10)
+
+
+def test_a_blank_spoils_only_its_own_row():
+    x = np.ones((9, 3))
+    x[4, 0] = np.nan
+    found = Metric.of(np.zeros(3), np.eye(3)).squared_norms(x)
+    np.testing.assert_array_equal(found, np.where(np.arange(9) == 4, np.nan, 3))
 
 
 def test_filling_matches_the_conditional_gaussian():
     rng = np.random.default_rng(0)
     covariance = np.cov(rng.normal(size=(6, 12)))
     z = np.where(rng.random((40, 6)) < 0.35, np.nan, rng.normal(size=(40, 6)))
-    filled, doubt = z.copy(), np.zeros((6, 6))
-    found = gaussian.fill(filled, np.linalg.inv(covariance), np.full(40, 2.0), firmness=True)
+    found = shaping.fill(
+        z, np.zeros(6), np.ones(6), np.linalg.inv(covariance), np.full(40, 2.0), True
+    )
+    filled, doubt = found.rows, np.zeros((6, 6))
     for row, blank in enumerate(np.isnan(z)):
         inverse, cross = np.linalg.inv(covariance[~blank][:, ~blank]), covariance[blank][:, ~blank]
         np.testing.assert_allclose(filled[row, blank], cross @ inverse @ z[row, ~blank], atol=1e-12)

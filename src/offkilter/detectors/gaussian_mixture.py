@@ -1,6 +1,7 @@
 """A mixture of Gaussians, fitted by scikit-learn's expectation-maximisation."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from offkilter.arrays import Floats
 from offkilter.detectors.held_out import cross_fit
 from offkilter.detectors.numeric import Model, NumericDetector, Training
 from offkilter.detectors.parameters import require, require_count, require_positive
-from offkilter.kernels.gaussian import squared_norms
+from offkilter.kernels.products import Metric
 from offkilter.kernels.threads import stop_if_cancelled
 from offkilter.normal.training import SAMPLE_ROWS, TrainingRows
 
@@ -22,29 +23,30 @@ class Mixture(Model):
 
     weights: Floats
     means: Floats
-    whiteners: Floats  # upper triangular; each gives half a squared Mahalanobis distance
+    whiteners: Floats  # each gives half a squared Mahalanobis distance
     peaks: Floats  # each component's score at its mean
     offset: float
 
     @classmethod
     def of(cls, weights: Floats, means: Floats, covariances: Floats) -> "Mixture":
-        # The factor of the reversed matrix, reversed, is upper triangular, as is its inverse.
-        roots = np.linalg.cholesky(covariances[:, ::-1, ::-1])[:, ::-1, ::-1]
+        roots = np.linalg.cholesky(covariances)
         widths = np.sqrt(2 * np.pi) * roots.diagonal(axis1=1, axis2=2)
         peaks = np.log(widths).sum(axis=1) - np.log(weights)
         offset = float(weights @ peaks)
-        whiteners = np.triu(np.linalg.inv(roots)) / np.sqrt(2)
+        whiteners = np.linalg.inv(roots) / np.sqrt(2)
         return cls(weights, means, whiteners, peaks - offset, offset)
 
     def score(self, x: Floats) -> Floats:
-        terms = np.array(
-            [squared_norms(x, *part) for part in zip(self.means, self.whiteners, strict=True)]
-        )
+        terms = np.array([metric.squared_norms(x) for metric in self._metrics])
         if len(terms) == 1:
             return terms[0]
         terms += self.peaks[:, None]
         least = terms.min(axis=0)
         return least - np.log(np.exp(least - terms).sum(axis=0))
+
+    @cached_property
+    def _metrics(self) -> list[Metric]:
+        return [Metric.of(*part) for part in zip(self.means, self.whiteners, strict=True)]
 
     def to_statistic(self, scores: Floats) -> Floats:
         return scores + self.offset

@@ -1,8 +1,9 @@
 """Taking in a training table: refusing what cannot be learnt from, and keeping hold of the rest."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,7 +61,8 @@ class FittedTable:
 
     @classmethod
     def of(cls, cells: Cells, rows: Rows, schema: Schema, style: FrameStyle) -> "FittedTable":
-        empty, stray_at, ranges, fingerprint = _survey(rows, schema)
+        empty, stray_at, ranges, fingerprint, complete = _survey(rows, schema)
+        rows = replace(rows, complete=complete)
         at = schema.locate(cells)
         strays = {(row, j): cells.cell(row, at[j]) for row, j in stray_at.tolist()}
         if strays:
@@ -75,7 +77,10 @@ class FittedTable:
         return self.rows if self.usable is None else self.rows.only(self.usable)
 
     def unchanged_rows(self, schema: Schema) -> Rows:
-        if self.fingerprint is not None and _survey(self.rows, schema)[-1] != self.fingerprint:
+        if (
+            self.fingerprint is not None
+            and _survey(replace(self.rows, complete=False), schema).checksum != self.fingerprint
+        ):
             raise OffkilterError(
                 "The training table was changed in place after fit, so its rows can no longer "
                 "be checked. Fit again, or fit on a copy."
@@ -113,20 +118,27 @@ def warn_of_wild_rows(rows: Ints) -> None:
     )
 
 
-def _survey(rows: Rows, schema: Schema) -> tuple[Mask, Ints, tuple[Floats, Floats], float]:
-    """Which rows are empty, where numbers are unreadable, their ranges, and their checksum."""
+class _Survey(NamedTuple):
+    empty: Mask
+    strays: Ints  # the row and column of each unreadable number
+    ranges: tuple[Floats, Floats]
+    checksum: float
+    complete: bool
+
+
+def _survey(rows: Rows, schema: Schema) -> _Survey:
     empty, strays = np.zeros(len(rows), bool), [np.empty((0, 2), np.intp)]
 
-    def survey(part: slice) -> tuple[Floats, Floats, float]:
+    def survey(part: slice) -> tuple[Floats, Floats, float, bool]:
         block, unreadable = rows.screened(part)
         if not block.is_plain():
             empty[part] = empty_rows(block, schema)
         if unreadable is not None and unreadable.any():
             strays.append(np.argwhere(unreadable) + np.array([part.start, 0]))
-        return columns.ranges(block.numbers)
+        return *columns.ranges(block.numbers), unreadable is None
 
     parts = threads.slices(len(rows), max(1, _SURVEY_CELLS // rows.n_columns))
-    low, high, checksums = zip(*threads.spread(survey, parts), strict=True)
+    low, high, checksums, complete = zip(*threads.spread(survey, parts), strict=True)
     ranges = reduce(np.minimum, low), reduce(np.maximum, high)
     strays.sort(key=lambda cells: cells[:1, 0].sum())
-    return empty, np.concatenate(strays), ranges, sum(checksums)
+    return _Survey(empty, np.concatenate(strays), ranges, sum(checksums), all(complete))

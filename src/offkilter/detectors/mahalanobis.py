@@ -7,13 +7,12 @@ import numpy as np
 from scipy import special
 
 from offkilter.arrays import Floats, Ints, Mask
-from offkilter.calibration.laws import FLaw
+from offkilter.calibration.laws import FLaw, equally_surprising
 from offkilter.detectors.held_out import cross_fit
 from offkilter.detectors.scorer import Scorer
 from offkilter.normal import robust
 from offkilter.normal.features import varying_columns
 from offkilter.normal.gaussian import Gaussian
-from offkilter.normal.moments import Summary
 from offkilter.normal.one_hot import OneHot
 from offkilter.normal.training import TrainingRows
 from offkilter.tables.rows import Block, all_finite
@@ -45,10 +44,9 @@ class MahalanobisScorer(Scorer):
         distances, lost = self.gaussian.marginal(self.matrix(block))
         if lost is None:
             return distances
-        whole = self.law()
-        for count in np.unique(lost[(lost > 0) & (lost < self.gaussian.rank)]):
+        for count in np.flatnonzero(np.bincount(lost.astype(int))[1 : self.gaussian.rank]) + 1:
             at = np.flatnonzero(lost == count)
-            distances[at] = whole.score_at(self.law(count).surprise(distances[at]))
+            distances[at] = equally_surprising(self.law(count), self.law(), distances[at])
         return distances
 
     def blame(self, block: Block) -> Floats:
@@ -84,19 +82,18 @@ class MahalanobisScorer(Scorer):
 
 def fit(rows: TrainingRows, trimmed: bool = False) -> MahalanobisScorer:
     """`trimmed` leaves out the rows beyond the 97.5% ellipsoid of the tightest half."""
-    summary, x, factor = rows.summary, rows.expanded, 1.0
-    if trimmed:
-        core, _, factor = _robust_fit(rows)
-        summary, x = Summary.of(x[core]), x[core]
+    summary = rows.summary
     if trimmed or len(summary.incomplete) or not summary.complete.scatter.any():
         kept = varying_columns(rows)[0]
     else:
         kept = np.flatnonzero(summary.complete.scatter.diagonal())
-    x = x if len(kept) == x.shape[1] else x[:, kept]
-    gaussian = Gaussian.fit(summary.only(kept), x, rows.one_hot.n_tied)
     if trimmed:
+        core, _, factor = _robust_fit(rows)
+        gaussian = rows.part(core).exact_gaussian(kept)
         widening = np.where(kept < rows.one_hot.n_numbers, np.sqrt(factor), 1)
         gaussian = replace(gaussian, scale=gaussian.scale * widening)
+    else:
+        gaussian = rows.exact_gaussian(kept)
     n = gaussian.n
     return MahalanobisScorer(rows.one_hot, kept, gaussian, n - 1, (n + 1) / (n - 1))
 

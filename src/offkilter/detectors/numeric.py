@@ -9,6 +9,7 @@ import numpy as np
 from offkilter.arrays import Floats, Ints
 from offkilter.detectors.base import Detector
 from offkilter.detectors.scorer import Scale, Scorer
+from offkilter.kernels.shaping import rows_with_blanks
 from offkilter.normal.features import Features
 from offkilter.normal.training import TrainingRows
 from offkilter.tables.rows import Block, all_finite
@@ -90,7 +91,7 @@ class FeatureScorer(Scorer):
         return self.model.from_statistic(statistics)
 
     def _completed(self, x: Floats) -> tuple[Floats, Floats]:
-        gaps = np.flatnonzero(np.isnan(x).any(axis=1))
+        gaps = rows_with_blanks(x)
         both = np.concatenate([x, self.features.borrowed(x[gaps])])
         both[gaps] = self.features.expected(x[gaps])
         both = self.features.scaled(both)

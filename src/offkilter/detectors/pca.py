@@ -8,8 +8,7 @@ import numpy as np
 from offkilter.arrays import Floats
 from offkilter.detectors.numeric import Model, NumericDetector, Training
 from offkilter.detectors.parameters import is_number, require
-from offkilter.kernels.gaussian import squared_norms, triangular
-from offkilter.normal.gaussian import Gaussian
+from offkilter.kernels.products import Metric
 from offkilter.tables.frames import FrameStyle, as_cells
 
 
@@ -20,11 +19,11 @@ class Components(Model):
     residual_variance: float  # Q over this is about chi-square; infinite if nothing is left out
 
     def score(self, x: Floats) -> Floats:
-        return squared_norms(x, self.mean, self._upper)
+        return self._metric.squared_norms(x)
 
     def blame(self, x: Floats) -> Floats:
         """Reconstruction-based contributions: the fall in the index when a cell is put right."""
-        weights = self._upper.T @ self._upper
+        weights = self._metric.lower @ self._metric.lower.T
         return ((x - self.mean) @ weights) ** 2 / weights.diagonal()
 
     def contributions(self, x: Floats) -> tuple[Floats, Floats]:
@@ -34,10 +33,10 @@ class Components(Model):
         return t2**2, (x - self.mean - along @ self.components) ** 2
 
     @cached_property
-    def _upper(self) -> Floats:
+    def _metric(self) -> Metric:
         off = np.eye(len(self.mean)) - self.components.T @ self.components
         within = self.components.T @ (self.components / np.sqrt(self.variances)[:, None])
-        return triangular(within + off / np.sqrt(self.residual_variance))
+        return Metric.of(self.mean, within + off / np.sqrt(self.residual_variance))
 
 
 class PCA(NumericDetector):
@@ -67,7 +66,7 @@ class PCA(NumericDetector):
         features, summary = training.features, training.rows.summary.only(training.features.kept)
         n, mean, scatter = summary.complete
         if len(summary.incomplete):
-            gaussian = Gaussian.fit(summary)
+            gaussian = training.rows.exact_gaussian(features.kept)
             n, mean, scatter = gaussian.n, gaussian.mean, gaussian.n * gaussian.covariance
         covariance = scatter / n * np.outer(features.factor, features.factor)
         variances, axes = np.linalg.eigh(covariance)

@@ -6,8 +6,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints
 from offkilter.errors import OffkilterError
-from offkilter.kernels import columns
-from offkilter.kernels import gaussian as loops
+from offkilter.kernels import columns, shaping
 from offkilter.normal.gaussian import Gaussian
 from offkilter.normal.one_hot import OneHot
 from offkilter.normal.training import TrainingRows
@@ -70,7 +69,7 @@ class Features(Stored):
         """The features of complete one-hot rows."""
         if len(self.kept) < x.shape[1]:
             x = np.take(x, self.kept, axis=1)
-        return x if self._unchanged else loops.standardised(x, self.centre, self.factor)
+        return x if self._unchanged else shaping.standardised(x, self.centre, self.factor)
 
     def expected(self, x: Floats) -> Floats:
         """One-hot rows with each blank at its conditional mean."""
@@ -83,7 +82,9 @@ class Features(Stored):
         if len(self.donors) == 1:
             return np.where(np.isnan(x), self.donors, x)
         chosen = np.empty(len(x), np.int64)
-        loops.borrow(self.gaussian.standardised(x), self._donor_columns, chosen)
+        shaping.borrow(
+            self.gaussian.standardised(x), self._donor_columns, np.empty(len(self.donors)), chosen
+        )
         return np.where(np.isnan(x), self.donors[chosen], x)
 
     def by_column(self, values: Floats) -> Floats:

@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from offkilter.arrays import Floats, Mask
-from offkilter.kernels import gaussian as loops
-from offkilter.kernels.gaussian import PINNED_VARIANCE
+from offkilter.kernels import shaping
+from offkilter.kernels.products import Metric
+from offkilter.kernels.shaping import PINNED_VARIANCE, Filling
 from offkilter.normal.moments import Moments, Summary
 from offkilter.stored import Stored
 from offkilter.tables.rows import all_finite
 
 _EM_ROUNDS = 25
-_EM_TOLERANCE = 1e-3
+_EM_TOLERANCE = 0.02  # each round leaves about the share of blanks of the error before it
 
 
 class Gaussian(Stored):
@@ -43,8 +44,9 @@ class Gaussian(Stored):
         weak, wide = variances <= 1e-9 * variances[0], bool(n_free >= n - 1)
         if weak.any():
             floor = 1e-13
-            if rows is not None and not wide:
-                rows = rows[~np.isnan(rows).any(axis=1)][: 2000 + 2 * len(mean)]
+            if rows is not None and not wide and weak.sum() > len(mean) - n_free:
+                rows = rows[: 2000 + 4 * len(mean)]
+                rows = np.delete(rows, shaping.rows_with_blanks(rows), axis=0)
                 if len(rows) > len(mean):
                     z = (rows - mean) / scale
                     # Rounding in the input itself, which grows with a column's offset.
@@ -66,12 +68,11 @@ class Gaussian(Stored):
             moments = complete.merge(Moments.of(_mean_filled(complete, incomplete), weights))
         gaussian = cls.of(moments, None, n_tied)
         for _ in range(_EM_ROUNDS if len(complete.mean) <= 200 else 3):
-            z = gaussian.standardised(incomplete)
-            doubt = loops.fill(z, gaussian.precision, weights).doubt
-            filled = np.where(np.isnan(incomplete), gaussian.mean + z * gaussian.scale, incomplete)
+            filled, _, doubt, _ = gaussian._fill(incomplete, weights)
             n, mean, scatter = Moments.of(filled, weights)
-            doubt *= np.outer(gaussian.scale, gaussian.scale) * (scatter.diagonal() > 0)
-            moments = complete.merge(Moments(n, mean, scatter + (doubt + doubt.T) / 2))
+            spread = gaussian.scale * (scatter.diagonal() > 0)
+            doubt *= np.outer(spread, spread)
+            moments = complete.merge(Moments(n, mean, scatter + doubt))
             before, gaussian = gaussian, cls.of(moments, rows, n_tied)
             change = (gaussian.variances + 1e-6) / (before.variances + 1e-6) - 1
             if abs(change).max() < _EM_TOLERANCE:
@@ -118,21 +119,22 @@ class Gaussian(Stored):
         return root.T @ root
 
     @cached_property
-    def _upper(self) -> Floats:
-        return loops.triangular(self.whitener) / self.scale
+    def _metric(self) -> Metric:
+        return Metric.of(self.mean, self.whitener / self.scale)
 
     def standardised(self, x: Floats) -> Floats:
-        return loops.standardised(x, self.mean, 1 / self.scale)
+        return shaping.standardised(x, self.mean, 1 / self.scale)
 
     def distances(self, x: Floats) -> Floats:
         """Squared Mahalanobis distances of complete rows."""
-        return loops.squared_norms(x, self.mean, self._upper)
+        return self._metric.squared_norms(x)
 
     def filled(self, x: Floats) -> tuple[Floats, Floats]:
         """Rows with each blank at its conditional mean, and the dimensions each row lost."""
-        z = self.standardised(x)
-        lost = loops.fill(z, self.precision).lost
-        return np.where(np.isnan(x), self.mean + z * self.scale, x), lost
+        return self._fill(x)[:2]
+
+    def _fill(self, x: Floats, weights: Floats | None = None, firmness: bool = False) -> Filling:
+        return shaping.fill(x, self.mean, self.scale, self.precision, weights, firmness)
 
     def marginal(self, x: Floats) -> tuple[Floats, Floats | None]:
         """Each row's distance over the cells it has, and the dimensions lost (None if none)."""
@@ -147,14 +149,9 @@ class Gaussian(Stored):
     def departures(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """Each cell in standard deviations: from its mean, and from what the row's other cells
         lead one to expect; then that second deviation in the cell's units. Blanks give 0."""
-        z = self.standardised(x)
-        blank = np.isnan(z)
-        firmness = self.precision.diagonal()[None].repeat(len(z), axis=0)
-        if blank.any():
-            firmness = loops.fill(z, self.precision, firmness=True).firmness
-        spread = 1 / np.sqrt(np.maximum(firmness, 1e-3))
-        given_rest = (z @ self.precision) * spread
-        return np.where(blank, 0, z), np.where(blank, 0, given_rest), spread * self.scale
+        seen, (filled, _, _, firmness) = ~np.isnan(x), self._fill(x, firmness=True)
+        z, spread = self.standardised(filled), 1 / np.sqrt(np.maximum(firmness, 1e-3))
+        return z * seen, (z @ self.precision) * spread * seen, spread * self.scale
 
 
 def _mean_filled(complete: Moments, incomplete: Floats) -> Floats:

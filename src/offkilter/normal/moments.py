@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.kernels.gaussian import standardised
-from offkilter.tables.rows import all_finite
+from offkilter.kernels.products import sums_of_products
+from offkilter.kernels.shaping import rows_with_blanks
 
 MAX_INCOMPLETE_ROWS = 50_000
 
@@ -24,12 +24,12 @@ class Moments(NamedTuple):
         # About a point near the mean, an offset costs no precision and a constant is exactly 0.
         head = x[:32] - x[0]
         origin = x[0] + head.sum(axis=0) / len(head)
-        z = standardised(x, origin, np.ones(x.shape[1]))
-        n = float(len(x) if weights is None else weights.sum())
-        shift = (np.ones(len(x)) if weights is None else weights) @ z / n
-        if weights is not None:
-            z *= np.sqrt(weights)[:, None]
-        return cls(n, origin + shift, z.T @ z - n * shift * shift[:, None])
+        if weights is None or (weights == 1).all():
+            n, (sums, products) = float(len(x)), sums_of_products(x, origin)
+        else:
+            n, z = float(weights.sum()), x - origin
+            sums, products = weights @ z, z.T @ (z * weights[:, None])
+        return cls(n, origin + sums / n, products - sums * (sums / n)[:, None])
 
     def merge(self, other: "Moments") -> "Moments":
         if not (self.n and other.n):
@@ -49,10 +49,11 @@ class Summary(NamedTuple):
     @classmethod
     def of(cls, x: Floats, keep: float = 1.0) -> "Summary":
         """`keep` is the share of rows that may be held, for tables too large to hold them all."""
-        if all_finite(x):
-            return cls(Moments.of(x), np.empty((0, x.shape[1])), np.empty(0))
-        gaps = np.isnan(x).any(axis=1)
-        summary = cls(Moments.of(x[~gaps]), x[gaps], np.ones(gaps.sum()))
+        moments = Moments.of(x)  # looking for blanks first would cost half as much again
+        if not np.isnan(moments.mean).any():
+            return cls(moments, np.empty((0, x.shape[1])), np.empty(0))
+        gaps = rows_with_blanks(x)
+        summary = cls(Moments.of(np.delete(x, gaps, axis=0)), x[gaps], np.ones(len(gaps)))
         return summary._thinned(int(np.ceil(keep * len(x))))
 
     @classmethod

@@ -6,6 +6,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints
 from offkilter.errors import OffkilterError
+from offkilter.kernels import shaping
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
 
@@ -44,6 +45,10 @@ class OneHot(Stored):
         """Slots that follow from the others, because each category's sum to 1."""
         return sum(n_levels > 1 for n_levels in self.n_levels)
 
+    @cached_property
+    def _layout(self) -> tuple[Ints, Ints]:
+        return np.array(self.n_levels), np.array(self.starts)
+
     def slots(self, codes: Ints) -> Ints:
         """The matrix column of each known level."""
         return np.array(self.starts[:-1], int) + np.clip(codes, 0, MAX_SLOTS - 1)
@@ -53,12 +58,7 @@ class OneHot(Stored):
         if not self.n_levels:
             return block.numbers
         x = np.zeros((block.n_rows, self.starts[-1]))
-        x[:, : self.n_numbers] = block.numbers
-        unknown = (block.codes < 0) | (block.codes >= np.array(self.n_levels))
-        slots = self.slots(np.where(unknown, 0, block.codes))
-        x[np.arange(block.n_rows)[:, None], slots] = 1.0
-        for category in np.flatnonzero(unknown.any(axis=0)):
-            x[unknown[:, category], self.starts[category] : self.starts[category + 1]] = np.nan
+        shaping.one_hot(block.numbers, np.ascontiguousarray(block.codes), *self._layout, x)
         return x
 
     def by_column(self, values: Floats, combine: np.ufunc = np.add) -> Floats:

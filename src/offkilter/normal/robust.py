@@ -8,7 +8,7 @@ from scipy import special
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.calibration.laws import FLaw
 from offkilter.errors import OffkilterError
-from offkilter.kernels.gaussian import squared_norms, triangular
+from offkilter.kernels.products import Metric
 
 _TRIMMED = 0.025
 _N_STARTS, _N_FINALISTS, _SEARCH_ROWS = 60, 5, 600
@@ -110,5 +110,5 @@ def _ellipsoid(z: Floats, chosen: Floats) -> _Ellipsoid:
     centred = chosen - mean
     variances, axes = np.linalg.eigh(centred.T @ centred / len(chosen))
     rank, variances = max(1, int((variances > _FLAT).sum())), variances.clip(_FLAT)
-    distances = squared_norms(z, mean, triangular((axes / np.sqrt(variances)).T))
+    distances = Metric.of(mean, (axes / np.sqrt(variances)).T).squared_norms(z)
     return _Ellipsoid(distances, float(np.log(variances).sum()), rank)

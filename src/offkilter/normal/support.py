@@ -98,7 +98,7 @@ class Support(Stored):
     def events(self, block: Block) -> Events:
         cells = np.zeros((block.n_rows, block.n_columns))
         cells[:, self.constants] = self._moved(block)
-        cells[:, block.numbers.shape[1] :] = self._unseen(block)
+        cells[:, block.numbers.shape[1] :] = (block.codes == self.n_levels) * self.level_surprises
         return Events(cells, self._broken(block), self._unmeasured(block))
 
     def surprise(self, block: Block) -> Floats:
@@ -107,11 +107,12 @@ class Support(Stored):
         if len(self.constants):
             total += self._moved(block).sum(axis=1)
         if self.n_levels:
-            total += self._unseen(block).sum(axis=1) + self._unmeasured(block)
+            total += self._unmeasured(block)
+        for codes, n_levels, surprise in zip(
+            block.codes.T, self.n_levels, self.level_surprises, strict=True
+        ):
+            total[codes == n_levels] += surprise
         return total
-
-    def _unseen(self, block: Block) -> Floats:
-        return (block.codes == self.n_levels) * self.level_surprises
 
     def _unmeasured(self, block: Block) -> Floats:
         return _all_blank(block.numbers, self.measurements) * self.unmeasured_surprise

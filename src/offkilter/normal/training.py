@@ -13,7 +13,7 @@ from offkilter.kernels import columns, threads
 from offkilter.normal.gaussian import Gaussian
 from offkilter.normal.moments import MAX_INCOMPLETE_ROWS, Summary
 from offkilter.normal.one_hot import OneHot
-from offkilter.tables.rows import Block, Rows, all_finite
+from offkilter.tables.rows import Block, CompleteBlock, Rows, all_finite
 
 SAMPLE_ROWS = 20_000
 Result = TypeVar("Result")
@@ -60,7 +60,7 @@ class TrainingRows:
 
     def map_blocks(self, work: Callable[[Block], Result]) -> list[Result]:
         """`work` on every row, a block at a time and in order, spread over threads."""
-        size = max(4096, 16 * self.one_hot.starts[-1])
+        size = max(8192, 16 * self.one_hot.starts[-1])
         parts = threads.slices(len(self.held), size)
         return threads.spread(lambda part: work(self.held.block(part)), parts)
 
@@ -85,7 +85,7 @@ class TrainingRows:
 
     def part(self, kept: Mask | Ints) -> "TrainingRows":
         """Some rows of the sample, to be learnt from as if there were no others."""
-        rows = Rows(*self.sample.take(kept))
+        rows = Rows(*self.sample.take(kept), complete=type(self.sample) is CompleteBlock)
         return TrainingRows(rows, self.one_hot, self.seed, self._held_out_has_gaps)
 
     @cached_property
@@ -131,7 +131,20 @@ class TrainingRows:
     @cached_property
     def gaussian(self) -> Gaussian:
         """A steady Gaussian of the sample. It fills blanks and says what a cell should be."""
-        return Gaussian.fit(self._sample_summary, self.expanded, self.one_hot.n_tied).shrunk()
+        return self.sample_gaussian.shrunk()
+
+    @cached_property
+    def sample_gaussian(self) -> Gaussian:
+        return Gaussian.fit(self._sample_summary, self.expanded, self.one_hot.n_tied)
+
+    def exact_gaussian(self, columns: Ints) -> Gaussian:
+        """Of every row, over some columns of the one-hot matrix."""
+        x = self.expanded
+        if len(columns) < x.shape[1]:
+            x = x[: SAMPLE_ROWS // 5, columns]
+        elif self.n_rows == len(x):
+            return self.sample_gaussian
+        return Gaussian.fit(self.summary.only(columns), x, self.one_hot.n_tied)
 
     @cached_property
     def ranges(self) -> tuple[Floats, Floats]:

@@ -68,6 +68,7 @@ class Rows:
     numbers: np.ndarray | list[np.ndarray]  # a matrix, or one array for each column
     codes: Ints
     index: Ints | None = None  # the rows in view, if not all
+    complete: bool = False  # true if the numbers are known to have no blanks
 
     def __len__(self) -> int:
         return len(self.codes if self.index is None else self.index)
@@ -90,7 +91,7 @@ class Rows:
         numbers = block.numbers.copy()
         if unreadable is not None:
             numbers[unreadable] = np.inf
-        return Rows(numbers, block.codes)
+        return Rows(numbers, block.codes, complete=unreadable is None)
 
     def block(self, rows: Ints | slice = EVERY_ROW) -> Block:
         return self.screened(rows)[0]
@@ -112,7 +113,7 @@ class Rows:
             numbers = self.numbers[rows]
             if not (numbers.dtype == np.float64 and numbers.flags.carray):
                 numbers = np.array(numbers, np.float64, order="C")
-        if all_finite(numbers):
+        if self.complete or all_finite(numbers):
             return CompleteBlock(numbers, codes), None
         unreadable = abs(numbers) >= LARGEST_NUMBER
         if unreadable.any():

@@ -52,6 +52,9 @@ def as_codes(column: np.ndarray | pl.Series, code_of: dict[str, int]) -> Ints:
 
     if len(text) < 1000:  # polars takes longer to plan than Python does to look
         return np.array([code(spelling) for spelling in text.to_list()], np.int32)
+    known = text.cast(pl.Enum(list(code_of)), strict=False)
+    if known.null_count() == text.null_count():
+        return known.to_physical().cast(pl.Int32).fill_null(BLANK).to_numpy()
     spellings = text.drop_nulls().unique()
     codes = pl.Series([code(spelling) for spelling in spellings.to_list()], dtype=pl.Int32)
     return text.replace_strict(spellings, codes, default=BLANK, return_dtype=pl.Int32).to_numpy()

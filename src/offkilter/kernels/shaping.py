@@ -1,0 +1,142 @@
+"""Loops that put a block into shape for a numeric model: one-hot slots, scaling and blanks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints
+from offkilter.kernels.compiling import kernel, summing_kernel
+
+# Variance, in standardised units, granted to a direction in which normal rows never move.
+PINNED_VARIANCE = 1e-8
+
+
+def standardised(x: Floats, centre: Floats, factor: Floats) -> Floats:
+    """(x - centre) * factor. NumPy's broadcasting is slow on short rows."""
+    out = np.empty(x.shape)
+    _standardise(x, centre, factor, out)
+    return out
+
+
+@kernel
+def _standardise(x: Floats, centre: Floats, factor: Floats, out: Floats) -> None:
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            out[i, j] = (x[i, j] - centre[j]) * factor[j]
+
+
+@kernel
+def one_hot(numbers: Floats, codes: Ints, n_levels: Ints, starts: Ints, out: Floats) -> None:
+    """Fill the zeroed `out`. Levels beyond a category's slots share its last."""
+    for i in range(len(out)):
+        for j in range(numbers.shape[1]):
+            out[i, j] = numbers[i, j]
+        for j in range(codes.shape[1]):
+            if 0 <= codes[i, j] < n_levels[j]:
+                out[i, min(starts[j] + codes[i, j], starts[j + 1] - 1)] = 1.0
+            else:
+                for slot in range(starts[j], starts[j + 1]):
+                    out[i, slot] = np.nan
+
+
+def rows_with_blanks(x: Floats) -> Ints:
+    with np.errstate(all="ignore"):
+        return np.flatnonzero(np.isnan(x @ np.ones(x.shape[1])))
+
+
+class Filling(NamedTuple):
+    rows: Floats
+    lost: Floats  # dimensions for each row: fewer than its blanks where exact relations pin some
+    doubt: Floats  # the weighted sum of the blanks' conditional covariances, if weights were given
+    firmness: Floats  # each cell's precision given the row's observed cells, if asked for
+
+
+def fill(
+    x: Floats,
+    mean: Floats,
+    scale: Floats,
+    precision: Floats,
+    weights: Floats | None = None,
+    firmness: bool = False,
+) -> Filling:
+    """Put each NaN at its conditional mean. Precisions and covariances are in standard units."""
+    p = len(precision)
+    found = Filling(
+        x.copy(),
+        np.zeros(len(x)),
+        np.zeros((0, 0) if weights is None else (p, p)),
+        precision.diagonal()[None].repeat(len(x) if firmness else 0, axis=0),
+    )
+    weights = np.empty(0) if weights is None else weights
+    _fill(mean, 1 / scale, precision, weights, np.empty(p, np.int64), np.empty((p + 2, p)), *found)
+    return found
+
+
+@summing_kernel
+def _fill(
+    mean: Floats,
+    factor: Floats,
+    precision: Floats,
+    weights: Floats,
+    blank: Ints,
+    work: Floats,
+    x: Floats,
+    lost: Floats,
+    doubt: Floats,
+    firmness: Floats,
+) -> None:
+    p = x.shape[1]
+    z, pull = work[p], work[p + 1]
+    for i in range(len(x)):
+        m = 0
+        for j in range(p):  # without branches, since blanks fall where they will
+            is_blank = x[i, j] != x[i, j]
+            z[j] = 0.0 if is_blank else (x[i, j] - mean[j]) * factor[j]
+            blank[m] = j
+            m += is_blank
+        for a in range(m):
+            total, at = 0.0, np.uint64(blank[a])
+            for j in range(p):
+                total += precision[at, j] * z[j]
+            pull[a] = total
+            for b in range(m):
+                work[a, b] = precision[at, blank[b]]
+        for k in range(m):  # Gauss-Jordan inversion in place; the block is positive definite
+            pivot = 1.0 / work[k, k]
+            lost[i] += pivot > 1000 * PINNED_VARIANCE
+            work[k, k] = 1.0
+            for b in range(m):
+                work[k, b] *= pivot
+            pull[k] *= pivot
+            for a in range(m):
+                if a != k:
+                    share = work[a, k]
+                    work[a, k] = 0.0
+                    for b in range(m):
+                        work[a, b] -= share * work[k, b]
+                    pull[a] -= share * pull[k]
+        for a in range(m):
+            x[i, blank[a]] = mean[blank[a]] - pull[a] / factor[blank[a]]
+            for b in range(m if len(weights) and lost[i] else 0):
+                doubt[blank[a], blank[b]] += weights[i] * work[a, b]
+            for b in range(m if len(firmness) else 0):
+                for j in range(p):
+                    firmness[i, j] -= precision[blank[a], j] * work[a, b] * precision[blank[b], j]
+
+
+@kernel
+def borrow(z: Floats, donors: Floats, distance: Floats, chosen: Ints) -> None:
+    """For each row, the donor nearest in the cells that it has. `donors` is columns x donors."""
+    for i in range(z.shape[0]):
+        for d in range(len(distance)):
+            distance[d] = 0.0
+        for j in range(z.shape[1]):
+            value = z[i, j]
+            if value == value:
+                for d in range(len(distance)):
+                    distance[d] += (donors[j, d] - value) * (donors[j, d] - value)
+        best, least = 0, distance[0]
+        for d in range(len(distance)):
+            if distance[d] < least:
+                best, least = d, distance[d]
+        chosen[i] = best

@@ -1,0 +1,106 @@
+"""A vector of doubles for kernels, which lets a loop keep its sums in registers.
+
+numba vectorises only innermost loops, which is too little for small matrix products. Its cache
+does not notice edits to this file: after one, delete the `__pycache__` folders.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_INDEX = ir.IntType(32)
+
+
+class _Vector(types.Type):
+    def __init__(self) -> None:
+        super().__init__("offkilter.Vector")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+_vector = _Vector()
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Of matrix[row, column], unchecked. The matrix is C-ordered."""
+    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
+    start = builder.mul(arguments[1], builder.extract_value(matrix.shape, 1))
+    return builder.gep(matrix.data, [builder.add(start, arguments[2])])
+
+
+def _intrinsic(function: Any) -> Any:
+    return intrinsic(function)  # typed as Any, since callers leave out the first argument
+
+
+@_intrinsic
+def zeros(typing: Any) -> Any:
+    return _vector(), lambda *_: _VECTOR(None)
+
+
+@_intrinsic
+def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """matrix[row, column : column + LANES]"""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+
+    return _vector(matrix, types.intp, types.intp), emit
+
+
+@_intrinsic
+def repeat(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """matrix[row, column] in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = builder.load(_address(context, builder, signature, arguments))
+        first = builder.insert_element(_VECTOR(None), value, _INDEX(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
+
+    return _vector(matrix, types.intp, types.intp), emit
+
+
+@_intrinsic
+def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        builder.store(arguments[3], builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+
+    return types.void(matrix, types.intp, types.intp, _vector), emit
+
+
+@_intrinsic
+def subtract(typing: Any, left: Any, right: Any) -> Any:
+    return _vector(_vector, _vector), lambda _, builder, __, arguments: builder.fsub(*arguments)
+
+
+@_intrinsic
+def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, name = ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return _vector(_vector, _vector, _vector), emit
+
+
+@_intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes, always in the same order."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (sums,) = arguments
+        while (half := sums.type.count // 2) >= 1:
+            halves = (ir.VectorType(_INDEX, half)(list(range(at, at + half))) for at in (0, half))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, each) for each in halves))
+        return builder.extract_element(sums, _INDEX(0))
+
+    return types.float64(_vector), emit
