@@ -1,5 +1,7 @@
 """The `offkilter` command. Commands import the library only once they run, to keep --help quick."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -52,6 +54,10 @@ def _root(
 def main() -> None:
     # BLAS's own threads are never used, and starting them costs time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collecting garbage among the libraries' objects, as they load and again at exit, took a
+    # fifth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     terminal.tolerate_any_text()
     try:
         with warnings.catch_warnings(), progress.shown_by(terminal.ProgressDisplay()):

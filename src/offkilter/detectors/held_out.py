@@ -72,8 +72,8 @@ def at_least_own(held_out: Floats, scorer: Scorer, rows: TrainingRows) -> Floats
     refit, and all its copies would be flagged.
     """
     ordered = np.sort(held_out)
-    top = ordered[-max(len(ordered) // 5, 10) :]
-    if np.count_nonzero(top[1:] - top[:-1] <= 1e-9 * abs(top[1:])) < 0.3 * len(top):
+    top, tie = ordered[-max(len(ordered) // 5, 10) :], max(1, len(ordered) // 500)
+    if np.count_nonzero(top[tie:] - top[:-tie] <= 1e-9 * abs(top[tie:])) < 0.1 * len(top):
         return held_out
     sample = rows.sample.take(np.arange(len(ordered)) * rows.sample.n_rows // len(ordered))
     parts = threads.slices(len(ordered), scorer.chunk_rows)

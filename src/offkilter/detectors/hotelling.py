@@ -157,21 +157,20 @@ class Hotelling(Detector):
             name = "F" if self.limit == "f" else "chi-square"
             note = f"The limit follows the {name} law, as asked. Held-out scores {fit} it."
             return law, str(self.limit), note
-        empirical, rule, note = super()._fit_law(scorer, held_out)
-        if self.limit == "empirical":
-            return empirical, rule, note
-        if scorer.gaussian.wide:
-            return empirical, rule, f"{note} With so few rows, the covariance was shrunk."
-        if scorer.kept[-1] >= scorer.one_hot.n_numbers:
-            return empirical, rule, f"{note} The F law does not hold for categories."
         # Finding a few wild subgroups is the purpose of a chart, and no ground to distrust it.
-        if (contradicts if self.subgroup is None else contradicts_in_bulk)(held_out, law):
-            return empirical, rule, f"{note} They contradict the F law of normal data."
-        return (
-            law,
-            "f",
-            "The limit follows the F law of normal data. Held-out scores agree with it.",
-        )
+        doubt = contradicts if self.subgroup is None else contradicts_in_bulk
+        if self.limit == "empirical":
+            why = ""
+        elif scorer.gaussian.wide:
+            why = " With so few rows, the covariance was shrunk."
+        elif scorer.kept[-1] >= scorer.one_hot.n_numbers:
+            why = " The F law does not hold for categories."
+        elif doubt(held_out, law):
+            why = " They contradict the F law of normal data."
+        else:
+            return law, "f", "The limit follows the F law, and held-out scores agree with it."
+        empirical, rule, note = super()._fit_law(scorer, held_out)
+        return empirical, rule, note + why
 
     def _own_p_values(self, statistics: Floats) -> Floats:
         judge, scorer = self.judge_, self._scorer

@@ -140,11 +140,8 @@ def _pandas_series(column: Any) -> pl.Series:
         levels = as_text(_pandas_series(column.cat.categories.to_series()))
         codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
         return levels.gather(codes).cast(pl.Categorical)
-    if column.dtype.name in ("str", "string") and len(column) > 1000:  # far quicker than a list
-        codes, levels = column.factorize()
-        return pl.Series(levels.tolist(), dtype=pl.String).gather(
-            pl.Series(codes).replace(-1, None)
-        )
+    if column.dtype.name in ("str", "string") and column.dtype.storage == "pyarrow":
+        return pl.Series(column.array.__arrow_array__())
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return _series(column.to_numpy())
     if column.dtype.kind in "iuf":

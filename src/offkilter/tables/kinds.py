@@ -24,6 +24,8 @@ _COUNTER_NAME = re.compile(
 _TIME_NAME = re.compile(
     r"(^|[\W_])(time|timestamp|date|datetime|epoch|ts)($|[\W_])|日時|時刻|时间", re.I
 )
+_STARTS_LIKE_A_NUMBER = re.compile(r"[-+.]*\d")
+_CODE_TEXT = r"^0\d|^\d{16,}$"  # 007 is a name, not seven
 _TIME_TEXT = (
     r"^(\d{4}[-/.年]\d{1,2}[-/.月]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{4}|\d{1,2}/\d{1,2}/\d{2}"
     r"|\d{1,2}:\d{2})($|[\sT:日])"
@@ -161,17 +163,20 @@ def _infer_from_text(name: str, cells: pl.Series, named: bool, rest: Whole | Non
     counts = (rest and rest.counts) or count_levels(cells_seen)
     if not counts:
         return with_levels(name, ())
-    levels, weights = pl.Series(list(counts)), np.array(list(counts.values()))
+    weights = np.array(list(counts.values()))
     filled = weights.sum()
-    numbers = as_numbers(levels)
-    n_numbers, n_stray = weights[np.isfinite(numbers)].sum(), weights[np.isinf(numbers)].sum()
-    # One stray cell is enough of a minority in any but the shortest column.
-    if n_numbers >= 3 and n_stray <= max(1, 0.2 * (n_numbers + n_stray)):
-        coded = levels.str.contains(r"^0\d|^\d{16,}$").any()  # 007 is a name, not seven
-        if not coded:
+    if any(
+        map(_STARTS_LIKE_A_NUMBER.match, counts)
+    ):  # polars is slow to start, and most levels are plain words
+        levels = pl.Series(list(counts))
+        numbers = as_numbers(levels)
+        n_numbers, n_stray = weights[np.isfinite(numbers)].sum(), weights[np.isinf(numbers)].sum()
+        # One stray cell is enough of a minority in any but the shortest column.
+        mostly_numbers = n_numbers >= 3 and n_stray <= max(1, 0.2 * (n_numbers + n_stray))
+        if mostly_numbers and not levels.str.contains(_CODE_TEXT).any():
             return _infer_from_numbers(name, as_numbers(cells), named, rest)
-    if weights[levels.str.contains(_TIME_TEXT).to_numpy()].sum() >= 0.9 * filled:
-        return Column(name, "time", "it holds dates or times")
+        if weights[levels.str.contains(_TIME_TEXT).to_numpy()].sum() >= 0.9 * filled:
+            return Column(name, "time", "it holds dates or times")
     once = np.count_nonzero(weights == 1)
     if (
         named
