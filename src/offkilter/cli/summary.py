@@ -43,7 +43,8 @@ class Summary:
         self.n_flagged += len(findings.reasons)
 
     def lines(self) -> list[str]:
-        lines = verdict(self.n_rows, self.n_flagged, self.model.alpha_, self.fdr)
+        least_p = self.worst[0][0] if self.worst else 1.0
+        lines = verdict(self.n_rows, self.n_flagged, self.model.alpha_, self.fdr, least_p)
         if self.drivers:
             counts = [f"{name} ({count:,})" for name, count in self.drivers.most_common(_DRIVERS)]
             lines.append(f"Columns most often to blame: {', '.join(counts)}.")

@@ -111,7 +111,7 @@ def warn_of_wild_rows(rows: Ints) -> None:
     named = listed([f"{row + 1:,}" for row in rows], 6)
     warnings.warn(
         f"Far from all other training rows: data row{'s' * (len(rows) > 1)} {named}. The limit was "
-        "set without them, but they still blunt the model. Check the training table by itself to "
+        "set without them, but they may blunt the model. Check the training table by itself to "
         "see why, then correct or remove them.",
         OffkilterWarning,
         stacklevel=5,

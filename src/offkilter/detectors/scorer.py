@@ -37,7 +37,8 @@ class Scorer(Scale):
         raise NotImplementedError
 
     def blame(self, block: Block) -> Floats | None:
-        """Rows x watched columns. None leaves it to the fall in score when a cell is blanked."""
+        """Rows x watched columns. None, or a row of NaN, leaves it to the fall in score when a
+        cell is blanked."""
         return None
 
     def expected_levels(self, block: Block) -> Ints | None:

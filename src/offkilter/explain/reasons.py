@@ -16,7 +16,7 @@ from offkilter.tables.rows import Block
 
 _MOST_NAMED = 3
 # In standard deviations: a cell this far out is named by itself; one this near needs no comment.
-_PLAINLY_OUT, _OUT, _UNREMARKABLE = 4.0, 3.0, 1.5
+_WILD, _PLAINLY_OUT, _OUT, _UNREMARKABLE = 6.0, 4.0, 3.0, 1.5
 
 
 class Reason(NamedTuple):
@@ -131,17 +131,20 @@ class Reasoner:
 
         A wild cell makes its correlated neighbours look wrong too, until it is set aside.
         """
-        judge, rows = self.judge, np.arange(block.n_rows)
+        judge, rows, n_numbers = self.judge, np.arange(block.n_rows), block.numbers.shape[1]
         blame = np.where(block.blanks() | ~judge.schema.varying, -1, model_blame(judge, block))
         for turn in range(_MOST_NAMED):
             alone, given_rest, spread = judge.gaussian.departures(judge.one_hot.expand(block))
             if turn:
                 furthest = np.maximum(abs(alone), abs(given_rest))
                 blame = np.where(judge.one_hot.by_column(furthest, np.maximum) >= _OUT, blame, -1)
-            chosen = blame.argmax(axis=1)
+            # Beside a cell that is wild by itself, all that depend on it look wrong as well.
+            wild = np.zeros(blame.shape, bool)
+            wild[:, :n_numbers] = (abs(alone[:, :n_numbers]) >= _WILD) & (blame[:, :n_numbers] > 0)
+            chosen = np.where(wild | ~wild.any(axis=1, keepdims=True), blame, -1).argmax(axis=1)
             live = np.flatnonzero(blame.max(axis=1) >= 0)
             named = np.zeros(blame.shape, bool)
-            is_level = chosen[live] >= judge.schema.n_numbers
+            is_level = chosen[live] >= n_numbers
             at = live[~is_level]
             cells = (each[at, chosen[at]].tolist() for each in (alone, given_rest, spread))
             partners = self._partners(block.take(at), chosen[at], alone[at])
@@ -194,7 +197,7 @@ class Reasoner:
         mean, scale = float(self.judge.gaussian.mean[j]), float(self.judge.gaussian.scale[j])
         if max(abs(alone), abs(given_rest)) < _UNREMARKABLE:
             return self._odd_combination(block, row, j, blame)
-        independent = not partners or spread > 0.9 * scale
+        independent = not partners or (spread > 0.9 * scale and abs(alone) > 0.7 * abs(given_rest))
         if independent or abs(alone) >= min(_PLAINLY_OUT, abs(given_rest)):
             expected = f"{measured(mean, scale)} +/- {measured(scale, scale)}"
             return Reason((name,), f"{name} is {observed(value, scale)}; expected {expected}")

@@ -8,8 +8,10 @@ from scipy import special
 _SLACK = 2.0
 
 
-def verdict(n_rows: int, n_flagged: int, alpha: float, fdr: float | None = None) -> list[str]:
-    """The count, then its meaning."""
+def verdict(
+    n_rows: int, n_flagged: int, alpha: float, fdr: float | None = None, least_p: float = 1.0
+) -> list[str]:
+    """The count, then its meaning. `least_p` is the worst row's p-value."""
     count = f"{n_flagged:,} of {n_rows:,} row{'s' * (n_rows != 1)} flagged"
     count += f" ({percent(n_flagged / n_rows)})" if n_flagged else ""
     if fdr is not None:
@@ -23,6 +25,8 @@ def verdict(n_rows: int, n_flagged: int, alpha: float, fdr: float | None = None)
         return [first, "Nothing looks abnormal."]
     if beyond_chance(n_rows, n_flagged, alpha):
         return [first, "That is more than chance explains."]
+    if least_p * n_rows < 0.01:
+        return [first, "The count is within chance, but the worst row is too far out for chance."]
     return [first, "The count is no more than chance can give, so judge each row by its p-value."]
 
 
