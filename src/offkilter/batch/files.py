@@ -24,14 +24,16 @@ from offkilter.tables.frames import as_cells
 from offkilter.tables.partitions import Result, Work, merge, visit
 from offkilter.tables.reading import ReadOptions, Source, Table, expand, open_batches, open_table
 
-SMALL_BYTES = 64 << 20  # a table up to this size is simply read whole
+# Up to these sizes a table is read whole. Batches slow a fit, which goes over them several times.
+SMALL_BYTES = 64 << 20
+FITTED_WHOLE_BYTES = 192 << 20
 _PEEKED_BYTES = 1 << 18
 _PACKING_RATIO = 5  # a guess, as packed files do not tell their size reliably
 _BYTES_PER_CELL = 8
 
 
 class Size(NamedTuple):
-    n_bytes: int  # of the text, or what the cells of a Parquet file would take as numbers
+    n_bytes: int  # of the files, or of their cells as numbers if that is more
     n_rows: int | None  # roughly, for showing progress
 
 
@@ -78,6 +80,10 @@ class Files:
     @property
     def is_small(self) -> bool:
         return not self.is_pipe and self.size.n_bytes <= SMALL_BYTES
+
+    @property
+    def is_fitted_whole(self) -> bool:
+        return self.size.n_bytes <= FITTED_WHOLE_BYTES
 
     @cached_property
     def first_rows(self) -> Table:
@@ -183,12 +189,14 @@ def _size(file: IO[bytes], path: Path | None = None) -> Size:
         try:
             scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
             n_rows = scan.select(pl.len()).collect().item()
-            return Size(n_rows * len(scan.collect_schema()) * _BYTES_PER_CELL, n_rows)
+            n_cells = n_rows * len(scan.collect_schema())
+            return Size(max(n_bytes, n_cells * _BYTES_PER_CELL), n_rows)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return Size(0, None)
     if head.startswith((b"\x1f\x8b", PARQUET_MAGIC)):
         return Size(n_bytes * _PACKING_RATIO, None)
-    return Size(n_bytes, head.count(b"\n") * n_bytes // max(1, len(head)) or None)
+    n_rows, *n_marks = (head.count(mark) * n_bytes // max(1, len(head)) for mark in b"\n,;\t|")
+    return Size(max(n_bytes, (n_rows + max(n_marks)) * _BYTES_PER_CELL), n_rows or None)
 
 
 def _aligned(table: Table, first_name: str, names: list[str]) -> Table:

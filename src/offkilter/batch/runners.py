@@ -1,10 +1,12 @@
 """Where each batch is worked on: in this process, or on the workers of a Dask cluster."""
 
 import operator
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -13,6 +15,7 @@ from offkilter.errors import OffkilterError
 Kept = TypeVar("Kept")
 Result = TypeVar("Result")
 _PATIENCE_SECONDS = 10
+_WORKERLESS_SECONDS = 30
 _MOST_IN_FLIGHT = 16
 
 
@@ -35,7 +38,6 @@ class Cluster:
     """Data goes inside tasks and is never scattered, so the scheduler can redo a lost task."""
 
     client: Any
-    in_flight: int
 
     def __call__(
         self, work: Callable[..., Result], jobs: Iterable[tuple[Kept, tuple]]
@@ -46,30 +48,32 @@ class Cluster:
         waiting: deque[tuple[Kept, Any]] = deque()
         for kept, arguments in jobs:
             waiting.append((kept, self._submit(operator.call, shared, *arguments)))
-            if len(waiting) >= self.in_flight:
-                yield _finished(*waiting.popleft())
+            if len(waiting) > min(self._n_threads(), _MOST_IN_FLIGHT):
+                yield self._finished(*waiting.popleft())
         while waiting:
-            yield _finished(*waiting.popleft())
+            yield self._finished(*waiting.popleft())
+
+    def _n_threads(self) -> int:
+        return sum(self.client.nthreads().values())
 
     def _submit(self, *task: Any) -> Any:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.client.submit(*task, pure=False)
 
-
-def _finished(kept: Kept, future: Any) -> tuple[Kept, Any]:
-    from concurrent.futures import CancelledError
-
-    from distributed import KilledWorker
-
-    try:
-        return kept, future.result()
-    except (KilledWorker, CancelledError, ImportError) as error:
-        raise OffkilterError(
-            f"The cluster could not finish a batch ({type(error).__name__}). Check that its "
-            "scheduler is running, and that its workers have this version of offkilter and about "
-            "1 GiB of memory for each thread."
-        ) from error
+    def _finished(self, kept: Kept, future: Any) -> tuple[Kept, Any]:
+        """Dask by itself would wait for ever for a worker to come."""
+        staffed = time.monotonic()
+        while True:
+            with suppress(TimeoutError):
+                return kept, future.result(timeout=1)
+            if self._n_threads():
+                staffed = time.monotonic()
+            elif time.monotonic() - staffed > _WORKERLESS_SECONDS:
+                address = self.client.scheduler.address
+                raise OffkilterError(
+                    f"The scheduler at {address} has no workers. Start some: dask worker {address}"
+                )
 
 
 @contextmanager
@@ -79,7 +83,8 @@ def runner_at(address: str | None) -> Iterator[Runner]:
         yield here
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError:
         raise OffkilterError(
             "--scheduler needs Dask, which is not installed. Run: pip install 'offkilter[dask]'"
@@ -93,9 +98,10 @@ def runner_at(address: str | None) -> Iterator[Runner]:
         ) from error
     with client:
         try:
-            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
-        except TimeoutError as error:
+            yield Cluster(client)
+        except (KilledWorker, CancelledError, CommClosedError) as error:
             raise OffkilterError(
-                f"The scheduler at {address} has no workers. Start some: dask worker {address}"
+                f"The cluster could not finish a batch ({type(error).__name__}). Check that its "
+                "scheduler is running, and that its workers have this version of offkilter and "
+                "about 1 GiB of memory for each thread."
             ) from error
-        yield Cluster(client, min(2 * sum(client.nthreads().values()), _MOST_IN_FLIGHT))

@@ -126,7 +126,8 @@ def fitted_on_files(
 ) -> Any:
     """In memory if the table is small or a subgroup chart's, and else a batch at a time."""
     with normal.rereadable() as normal:
-        if (normal.is_small and run is here) or getattr(detector, "subgroup", None) is not None:
+        is_chart = getattr(detector, "subgroup", None) is not None
+        if is_chart or (normal.is_fitted_whole and run is here):
             return fitted(detector, normal.whole, columns, reading)
         from offkilter.detectors.partitioned import fit_partitions
 

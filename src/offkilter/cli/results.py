@@ -70,9 +70,9 @@ def deliver_batches(
             for table, findings in _naming_errors(batches, files.name):
                 if writer and output.output:
                     _write(writer, table, findings, output.output)
-                if files.is_pipe and output.output != "-":
-                    _tell_flagged(findings, summary.n_rows)
                 summary.add(findings, table.as_written)
+                if files.is_pipe and output.output != "-":
+                    _tell_flagged(findings, summary.n_rows - table.frame.height)
         except KeyboardInterrupt:
             if not (files.is_pipe and summary.n_rows):
                 raise
@@ -90,9 +90,20 @@ def _naming_errors(batches: Iterator[Any], name: str) -> Iterator[Any]:
 
 def _write(writer: TableWriter, table: Table, findings: "Findings", destination: str) -> None:
     kind = format_of(destination)
-    cells = table.as_written if kind in ("csv", "tsv") else table.frame
+    cells = _typed_cells(table) if kind in ("parquet", "jsonl") else table.as_written
     highlight = {row: findings.blamed(row) for row in findings.reasons} if kind == "xlsx" else None
     writer.write(result_table(cells, findings), highlight)
+
+
+def _typed_cells(table: Table) -> pl.DataFrame:
+    """A cell that was read as blank, such as -999 or NA, gets its value back if its type allows."""
+
+    def restored(cells: pl.Series) -> pl.Series:
+        if not (cells.has_nulls() and (cells.dtype.is_numeric() or cells.dtype == pl.String)):
+            return cells
+        return cells.fill_null(table.as_written[cells.name].cast(cells.dtype, strict=False))
+
+    return pl.DataFrame([restored(cells) for cells in table.frame])
 
 
 def _tell_flagged(findings: "Findings", rows_before: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from offkilter.arrays import Floats
 from offkilter.calibration.discovery import discovery_cut
 from offkilter.detectors.parameters import require_share
-from offkilter.tables.frames import FrameStyle
+from offkilter.tables.frames import FrameStyle, as_cells
 from offkilter.tables.schema import select
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ def fit(detector: Fitted, frame: Any) -> Fitted:
     from offkilter.detectors.partitioned import fit_partitions
     from offkilter.tables.partitions import DaskPartitions
 
+    detector._infer_schema(as_cells(frame._meta))  # a wrong name is reported before the work
     return fit_partitions(detector, DaskPartitions(frame))
 
 
