@@ -48,9 +48,11 @@ def _bulk_is_normal(findings: Findings) -> Assumption | None:
     share = n_high / len(p_values)
     # The median of normal rows is itself an estimate, so only a clear excess counts.
     held = bool(special.bdtrc(n_high - 1, len(p_values), 0.6) > _DOUBT)
-    evidence = f"{share:.0%} of them score above the typical normal row, where half should."
-    if not held:
-        evidence += " The table as a whole has shifted, so more rows than the flagged ones differ."
+    evidence = f"{share:.0%} of them score above the typical normal row"
+    if held:
+        evidence += ", which is no clear excess over half."
+    else:
+        evidence += ", where half should. The table has shifted as a whole."
     return Assumption("The unflagged rows look like normal rows", held, evidence)
 
 

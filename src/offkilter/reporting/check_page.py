@@ -1,11 +1,11 @@
 """What the report of a check says."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Mask
 from offkilter.explain.findings import Findings
 from offkilter.explain.verdict import beyond_chance, verdict
 from offkilter.reporting.assumptions import assumptions
@@ -14,6 +14,7 @@ from offkilter.reporting.page_charts import RowChart
 from offkilter.reporting.traces import Trace
 
 _MOST_DRIVERS, _MOST_TRENDS, _MOST_CELLS = 6, 4, 5
+_LEAST_RUN = 8
 _LEAST_BLAME = 0.1  # of the row's largest
 
 
@@ -38,7 +39,7 @@ def check_page(checked: Checked, findings: Findings, max_rows: int) -> dict[str,
     model, n_rows, n_flagged = checked.model, len(findings.scores), len(findings.reasons)
     count, meaning = verdict(n_rows, n_flagged, findings.alpha, findings.fdr)
     alarming = findings.fdr is not None or beyond_chance(n_rows, n_flagged, findings.alpha)
-    drivers = findings.drivers()
+    drivers, notes, watched = findings.drivers(), model.column_notes_, set(checked.columns)
     return {
         "model": model,
         "method": type(model).__name__,
@@ -48,17 +49,27 @@ def check_page(checked: Checked, findings: Findings, max_rows: int) -> dict[str,
         "count": count,
         "meaning": meaning,
         "mood": "clear" if not n_flagged else "alarm" if alarming else "chance",
+        "run": _longest_run(findings.flagged),
         "drivers": drivers[:_MOST_DRIVERS],
         "n_drivers": len(drivers),
         "chart": RowChart(Trace.of_findings(model, findings), findings.flagged, checked.times),
         "trends": _trends(checked, findings, [name for name, _ in drivers]),
         "label": checked.names and checked.names.title,
         "rows": _flagged_rows(checked, findings, max_rows),
-        "kinds": Counter(model.columns_.values()),
-        "set_aside": _notes(checked, watched=False),
-        "remarks": _notes(checked, watched=True),
+        "kinds": _grouped(model.columns_),
+        "set_aside": _grouped({name: notes[name] for name in notes if name not in watched}),
+        "remarks": _grouped({name: notes[name] for name in notes if name in watched}),
         "assumptions": assumptions(model, findings),
     }
+
+
+def _longest_run(flagged: Mask) -> tuple[int, int] | None:
+    """The first and last row, from 1, of a long run that holds a good share of the flags."""
+    runs = np.flatnonzero(np.diff(flagged, prepend=False, append=False)).reshape(-1, 2)
+    if not len(runs) or flagged.all():
+        return None
+    start, end = runs[np.diff(runs).argmax()].tolist()
+    return (start + 1, end) if end - start >= max(_LEAST_RUN, flagged.sum() / 4) else None
 
 
 def _trends(checked: Checked, findings: Findings, blamed: list[str]) -> list[RowChart]:
@@ -108,10 +119,8 @@ def _cells(checked: Checked, row: int, blame: Floats, named: list[str]) -> list[
     ]
 
 
-def _notes(checked: Checked, watched: bool) -> dict[str, list[str]]:
-    """The columns that share each note."""
-    by_note, seen = defaultdict(list), set(checked.columns)
-    for name, note in checked.model.column_notes_.items():
-        if (name in seen) == watched:
-            by_note[note].append(name)
-    return by_note
+def _grouped(by_name: dict[str, str]) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for name, value in by_name.items():
+        names[value].append(name)
+    return names

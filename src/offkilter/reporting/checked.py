@@ -108,8 +108,7 @@ class Checked:
         """The values of an option that is a column's name, or the values themselves."""
         values = self.column(given, option) if isinstance(given, str | int) else given
         if not isinstance(values, pl.Series):
-            array = np.asarray(values)
-            values = pl.Series(array.tolist() if array.dtype == object else array, strict=False)
+            values = pl.Series(as_cells(np.asarray(values).reshape(-1, 1)).column(0))
         if len(values) != len(self.rows):
             raise OffkilterError(
                 f"{option} has {len(values):,} values for {len(self.rows):,} rows. Give each one."
@@ -146,7 +145,7 @@ class Checked:
         return self.model.anomaly_score(self.table)
 
     def flags(self, fdr: float | None = None) -> Findings:
-        return self.model.findings(self.table, fdr=fdr)
+        return self.model.findings(self.table, fdr=fdr, reasons=False)
 
     def scores_at(self, columns: list[int], grids: Sequence[Floats]) -> Floats:
         """The scores of made-up rows that hold the grids' values and are otherwise blank."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from offkilter.evaluation.results import Comparison
 from offkilter.reporting.palette import line_styles
@@ -23,10 +24,12 @@ def comparison_page(comparison: Comparison) -> dict[str, Any]:
 
 
 def _level(comparison: Comparison, best: dict[str, Any], other: dict[str, Any]) -> bool:
-    """Whether the best method's lead is within two standard errors, over the shared draws."""
+    """Whether the best method's lead over the shared draws may be chance, by a paired t-test."""
     first, second = (
         comparison.draws.filter(method=each["method"])["roc_auc"] for each in (best, other)
     )
     leads = (first - second).to_numpy()
-    error = leads.std(ddof=1) / np.sqrt(len(leads)) if len(leads) > 1 else 0.0
-    return bool(leads.mean() <= 2 * error)
+    if len(leads) < 2:
+        return False
+    error = leads.std(ddof=1) / np.sqrt(len(leads))
+    return bool(leads.mean() <= special.stdtrit(len(leads) - 1, 0.975) * error)

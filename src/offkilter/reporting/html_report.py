@@ -16,12 +16,10 @@ from offkilter.detectors.parameters import require_count
 from offkilter.errors import OffkilterError
 from offkilter.evaluation.results import Comparison
 from offkilter.explain.findings import Findings
-from offkilter.explain.verdict import percent
-from offkilter.explain.wording import listed
 from offkilter.reporting.check_page import check_page
 from offkilter.reporting.checked import Checked
 from offkilter.reporting.comparison_page import comparison_page
-from offkilter.reporting.traces import SMALLEST_P
+from offkilter.reporting.filters import FILTERS
 from offkilter.tables.writing import Destination, atomic_write, check_path
 
 _MOST_BYTES = 4_500_000
@@ -95,6 +93,8 @@ def _findings(checked: Checked, given: Findings | None, fdr: float | None) -> Fi
         return checked.model.findings(checked.table, fdr=fdr)
     if fdr not in (None, given.fdr):
         raise OffkilterError("These findings were made with another fdr. Give only one of the two.")
+    if len(given.reasons) != given.flagged.sum():
+        raise OffkilterError("These findings lack their reasons. Make them with reasons=True.")
     if len(given.scores) != len(checked.rows):
         raise OffkilterError(
             f"The findings cover {len(given.scores):,} rows and the table has "
@@ -129,12 +129,5 @@ def _templates() -> Environment:
     script = (files("offkilter.reporting") / "templates" / "report.js").read_text("utf-8")
     digest = b64encode(sha256(script.encode()).digest()).decode()
     templates.globals.update(script=script, script_digest=digest)
-    templates.filters.update(
-        percent=percent,
-        listed=listed,
-        thousands="{:,}".format,
-        place="{:.2f}%".format,
-        p_value=lambda p: f"{p:.2g}" if p > SMALLEST_P else f"<{SMALLEST_P:g}",
-        clip=lambda text, most=80: text if len(text) <= most else f"{text[: most - 1]}…",
-    )
+    templates.filters.update(FILTERS)
     return templates

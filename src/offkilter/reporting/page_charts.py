@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offkilter.arrays import Floats, Mask
+from offkilter.arrays import Floats, Ints, Mask
 from offkilter.reporting.checked import Names
 from offkilter.reporting.scale import multiples, round_step
 from offkilter.reporting.traces import MOST_ROWS_JOINED, Trace
@@ -36,7 +36,7 @@ class RowChart:
         """The width of a mark, in pixels."""
         return round(float(np.clip(22 / len(self.flagged) ** 0.27, 2, 7)) * 0.75**self.small, 1)
 
-    def across(self, rows: Floats | int) -> Floats:
+    def across(self, rows: Ints | int) -> Floats:
         return 100 * (0.01 + 0.98 * (np.asarray(rows) + 0.5) / len(self.flagged))
 
     def down(self, values: Floats | float) -> Floats:

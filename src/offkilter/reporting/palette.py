@@ -1,10 +1,11 @@
-"""The colours of plots and pages: Okabe and Ito's set, which colour-blind readers can tell apart."""
+"""The colours of plots and pages: Okabe and Ito's colour-blind-safe set."""
 
 from itertools import cycle, product
 
 NORMAL, FLAGGED = "#0072b2", "#d55e00"
 INK, MUTED, PALE, RULE = "#1c2530", "#5b6775", "#9aa4b0", "#e2e6eb"
-SERIES = (NORMAL, FLAGGED, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
+GROUPS = (NORMAL, "#009e73", "#cc79a7", "#56b4e9", INK)  # none can be taken for FLAGGED
+SERIES = (NORMAL, FLAGGED, *GROUPS[1:], "#e69f00")
 _DASHES = ((), (4, 2), (1, 2))
 
 

@@ -71,6 +71,11 @@ class Scale:
         first, last = self.ends
         return (self.forward(values) - first) / (last - first)
 
+    def spaced(self, n: int) -> Floats:
+        """Values evenly spaced along the whole axis."""
+        first, last = self.ends
+        return self.inverse(np.linspace(first, last, n))
+
     def ticks(self, n: int = 7, least_step: float = 0.0) -> list[float]:
         """About `n` round values: evenly stepped where the axis is linear."""
         first, last = self.ends

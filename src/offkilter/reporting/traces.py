@@ -32,12 +32,13 @@ class Trace:
         low = min(low, limit, *np.quantile(sample, [0.01] if len(sample) else []))
         # A cautious limit can lie so far out that a linear axis would flatten every normal row.
         high = min(limit, low + 8 * (usual - low)) if usual > low else limit
-        return cls("score", scores, Scale.around(low, high, np.append(scores, limit)), limit)
+        shown = np.append(scores, limit + 0.1 * (limit - low))
+        return cls("score", scores, Scale.around(low, high, shown), limit)
 
     @classmethod
     def of_p_values(cls, p_values: Floats, cut: float) -> "Trace":
         values, limit = -np.log10(np.maximum(p_values, SMALLEST_P)), -np.log10(cut)
-        scale = Scale.around(0.0, float(np.clip(limit, 2, 8)), np.append(values, limit))
+        scale = Scale.around(0.0, float(np.clip(limit, 2, 8)), np.append(values, 1.1 * limit))
         return cls("p-value", values, scale, limit, in_p_values=True)
 
     @classmethod

@@ -80,7 +80,12 @@ def sn_ratios(
     for y in np.flatnonzero(np.isneginf(group)):
         bars[y].set(facecolor="none", edgecolor=NORMAL, linestyle=":")
         ax.annotate("−∞", (floor, y), (4, 0), textcoords="offset points", va="center", size=9)
-    look = {"marker": "D", "linestyle": "none", "color": FLAGGED, "markeredgecolor": "white"}
+    look: dict[str, Any] = {
+        "marker": "D",
+        "linestyle": "none",
+        "color": FLAGGED,
+        "markeredgecolor": "white",
+    }
     medians = ax.plot(median, range(len(median)), markersize=8, **look)[0]
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.use_sticky_edges = False
@@ -99,7 +104,7 @@ def gains(selection: FeatureSelection, *, ax: Axes | None = None) -> Axes:
         bars, [f"{gain:+.1f}".replace("-", "−") for gain in selection.gains], padding=3, size=9
     )
     ax.axvline(0, color=INK, linewidth=0.8)
-    ax.margins(x=0.12)
+    ax.margins(x=0.18)
     legend(ax, [(Patch(color=NORMAL), "selected"), (Patch(color=PALE), "dropped")])
     label(ax.xaxis, "gain in SN ratio (dB)")
     return ax

@@ -1,5 +1,6 @@
 """Rows as marks. Every flagged row is drawn; of the others, only those that can be seen."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.lines import Line2D
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.errors import OffkilterError
 from offkilter.reporting.checked import Checked
-from offkilter.reporting.palette import FLAGGED, MUTED, NORMAL
+from offkilter.reporting.palette import FLAGGED, GROUPS, MUTED, NORMAL
 from offkilter.reporting.plots.style import short
 from offkilter.tables.frames import as_text
 
@@ -18,29 +19,33 @@ Entries = list[tuple[Artist, str]]
 
 _MOST_MARKS = 20_000
 _GRID = 500
-_SHAPES = "os^vDPX*<>ph"
+_SHAPES = "o^svDPX*<>ph"
 
 
 def draw_rows(
     ax: Axes, x: Floats, y: Floats, flagged: Mask, groups: dict[str, Mask] | None = None
 ) -> Entries:
-    """Flagged rows are filled, and differ in colour too. Groups differ in shape.
+    """Flagged rows are filled, and share one colour. Groups differ in shape.
 
     Set the axes' scales first. The result is what the legend should hold.
     """
     size = float(np.clip(16 / len(x) ** 0.22, 1.5, 6))
-    plain = {"color": NORMAL, "markerfacecolor": "none", "markersize": size, "alpha": 0.8}
+    plain = {"markerfacecolor": "none", "markersize": size, "alpha": 0.8}
     marked = {"color": FLAGGED, "markersize": max(size * 1.1, 2.5), "markeredgewidth": 0.5}
-    for shape, members in zip(_SHAPES, groups.values() if groups else [True], strict=False):
-        dots(ax, x, y, ~flagged & members, marker=shape, label="not flagged", **plain)
-        chosen = np.flatnonzero(flagged & members)
-        _plot(ax, x, y, chosen, marker=shape, label="flagged", zorder=3, clip_on=False, **marked)
     entries = [
-        _entry(f"not flagged ({np.count_nonzero(~flagged):,})", "o", NORMAL, "none"),
-        _entry(f"flagged ({np.count_nonzero(flagged):,})", "o", FLAGGED, FLAGGED),
+        _entry("not flagged", ~flagged, "o", MUTED if groups else NORMAL),
+        _entry("flagged", flagged, "o", FLAGGED),
     ]
-    for shape, (name, members) in zip(_SHAPES, (groups or {}).items(), strict=False):
-        entries.append(_entry(f"{short(name)} ({members.sum():,})", shape, MUTED, "none"))
+    looks = zip(_SHAPES, cycle(GROUPS))
+    everyone = {"": np.ones(len(x), bool)}
+    for (name, members), (shape, colour) in zip((groups or everyone).items(), looks, strict=False):
+        dots(ax, x, y, ~flagged & members, marker=shape, color=colour, label="not flagged", **plain)
+        chosen = np.flatnonzero(flagged & members)
+        _plot(ax, x, y, chosen, marker=shape, label="flagged", zorder=5, clip_on=False, **marked)
+        if groups:
+            entries.append(
+                _entry(name, members, shape, MUTED if flagged[members].all() else colour)
+            )
     return entries
 
 
@@ -67,7 +72,8 @@ def groups_of(checked: Checked, groups: Any) -> dict[str, Mask] | None:
             f"groups has {len(names):,} different labels, and there are markers for "
             f"{len(_SHAPES)}. Merge some groups."
         )
-    return {name: (texts == name).to_numpy() for name in names}
+    prefix = f"{short(groups, 20)}: " if isinstance(groups, str) else ""
+    return {prefix + name: (texts == name).to_numpy() for name in names}
 
 
 def _plot(ax: Axes, x: Floats, y: Floats, at: Ints, **look: Any) -> Line2D:
@@ -80,5 +86,7 @@ def _cells(places: Floats) -> Ints:
     return ((places - places.min()) / (np.ptp(places) or 1) * (_GRID - 1)).astype(np.intp)
 
 
-def _entry(text: str, shape: str, colour: str, fill: str) -> tuple[Artist, str]:
-    return Line2D([], [], linestyle="none", marker=shape, color=colour, markerfacecolor=fill), text
+def _entry(name: str, members: Mask, shape: str, colour: str) -> tuple[Artist, str]:
+    fill = colour if colour == FLAGGED else "none"
+    mark = Line2D([], [], linestyle="none", marker=shape, color=colour, markerfacecolor=fill)
+    return mark, f"{short(name)} ({np.count_nonzero(members):,})"

@@ -7,14 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from offkilter.arrays import Floats
 from offkilter.detectors.base import Detector
 from offkilter.detectors.hotelling import Hotelling
 from offkilter.errors import OffkilterError
 from offkilter.explain.verdict import percent
-from offkilter.explain.wording import measured
+from offkilter.explain.wording import listed, measured
 from offkilter.reporting.checked import Checked
 from offkilter.reporting.palette import INK, NORMAL, PALE
 from offkilter.reporting.plots.marks import Entries, dots, draw_rows, groups_of
@@ -23,7 +22,7 @@ from offkilter.reporting.scale import Scale
 from offkilter.reporting.traces import Trace
 
 _SEARCHED = 12.0  # standard deviations either way, in which a closed boundary is looked for
-_SHADES = LinearSegmentedColormap.from_list("shades", ["#c5def0", "#ffffff"])
+_SHADES = LinearSegmentedColormap.from_list("shades", ["#b9d7ed", "#ffffff"])
 
 
 def scatter(
@@ -55,7 +54,7 @@ def scatter(
     show_trace(ax, "x", across)
     show_trace(ax, "y", up)
 
-    x, y = (each.scale.inverse(np.linspace(*each.scale.ends, 140)) for each in (across, up))
+    x, y = across.scale.spaced(140), up.scale.spaced(140)
     scores = checked.scores_at(pair, np.meshgrid(x, y))
     # Contours are even on the control chart's axis, whatever the method's scale.
     scale = Trace.of_scores(model, scores.ravel(), findings.threshold).scale
@@ -64,7 +63,7 @@ def scatter(
     entries: Entries = []
     if heights.min() < limit < heights.max():
         dashes = [LIMIT_LINE["linestyle"]]
-        ax.contour(x, y, heights, [limit], colors=INK, linewidths=1.1, linestyles=dashes, zorder=4)
+        ax.contour(x, y, heights, [limit], colors=INK, linewidths=1.1, linestyles=dashes, zorder=6)
         ellipse = f"{percent(1 - findings.alpha)} ellipse"
         name = ellipse if isinstance(model, Hotelling) else "boundary"
         entries.append((Line2D([], [], **LIMIT_LINE), name))
@@ -96,16 +95,16 @@ def strip(
     ax = styled(ax, (8, 2.8), grid="x")
     show_trace(ax, "x", trace)
 
-    x = trace.scale.inverse(np.linspace(*trace.scale.ends, 4000))
+    x = trace.scale.spaced(4000)
     inside = checked.scores_at([j], [x]) <= findings.threshold
     ax.fill_between(x, -1, 2, inside.tolist(), color=NORMAL, alpha=0.1, linewidth=0)
     limits = (x[1:] / 2 + x[:-1] / 2)[np.diff(inside)]
     for limit in limits:
         ax.axvline(limit, **LIMIT_LINE)
-        if len(limits) <= 4:
-            text = measured(limit, checked.normal(j)[1])
-            ax.text(limit, 1.02, text, transform=ax.get_xaxis_transform(), ha="center", size=9)
-    entries: Entries = [(Patch(color=NORMAL, alpha=0.15, linewidth=0), "within the limits")]
+    entries: Entries = []
+    if len(limits):
+        texts = listed([measured(limit, checked.normal(j)[1]) for limit in limits], 4)
+        entries.append((Line2D([], [], **LIMIT_LINE), f"limit{'s' * (len(limits) > 1)} {texts}"))
     if behind is not None:
         values = behind.numbers(j)
         entries.append(_background(ax, values, np.linspace(0, 1, len(values))))

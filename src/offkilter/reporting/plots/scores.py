@@ -6,19 +6,23 @@ import numpy as np
 import polars as pl
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from scipy import special
 
 from offkilter.arrays import Floats
 from offkilter.detectors.base import Detector
 from offkilter.detectors.hotelling import Hotelling
 from offkilter.errors import OffkilterError
+from offkilter.explain.verdict import percent
 from offkilter.reporting.checked import Checked, require_kind
 from offkilter.reporting.palette import FLAGGED, MUTED, NORMAL
 from offkilter.reporting.plots.marks import Entries, draw_rows
 from offkilter.reporting.plots.style import LIMIT_LINE, label, legend, short, show_trace, styled
 from offkilter.reporting.scale import Scale
 from offkilter.reporting.traces import MOST_ROWS_JOINED, Trace
+
+# Only this spelling of a date is sure to be read rightly.
+_ISO_DATE = r"^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
 
 
 def control_chart(
@@ -79,11 +83,11 @@ def score_distribution(
         sets.items(), (NORMAL, FLAGGED), ("", "///"), strict=False
     ):
         shares = np.histogram(trace.scale.forward(scores), edges)[0] / len(scores)
-        look = {"facecolor": (colour, 0.25), "edgecolor": colour, "linewidth": 1, "hatch": hatch}
-        bars = ax.stairs(shares, trace.scale.inverse(edges), fill=True, **look)
+        look: dict[str, Any] = {"facecolor": (colour, 0.25), "edgecolor": colour, "hatch": hatch}
+        bars = ax.stairs(shares, trace.scale.inverse(edges), fill=True, linewidth=1, **look)
         entries.append((bars, f"{name} ({len(scores):,})"))
     legend(ax, [*entries, (ax.axvline(model.threshold_, **LIMIT_LINE), trace.limit_text)])
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(lambda share, _: percent(share))
     label(ax.yaxis, "share of rows")
     return ax
 
@@ -123,6 +127,9 @@ def _times(checked: Checked, time: Any) -> tuple[Floats, bool]:
         raise OffkilterError(f"time is blank in row {row + 1:,}. Fill it in, or leave time out.")
     if series.dtype.is_numeric():
         return series.cast(float).to_numpy(), False
+    if series.dtype == pl.String and series.str.contains(_ISO_DATE).all():
+        local = series.str.replace(r"(Z|[+-]\d\d:\d\d)$", "").str.to_datetime(strict=False)
+        series = series if local.has_nulls() else local
     if series.dtype not in (pl.Date, pl.Datetime):
         raise OffkilterError(
             f"time must hold dates or numbers, not {str(series[0])[:40]!r}. Convert it, or read "

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from math import ceil
 from typing import Any
 
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -15,7 +17,7 @@ from matplotlib.transforms import offset_copy
 from offkilter.reporting.palette import INK, MUTED, RULE
 from offkilter.reporting.traces import Trace
 
-LIMIT_LINE: dict[str, Any] = {"color": INK, "linewidth": 1.1, "linestyle": (0, (5, 3)), "zorder": 4}
+LIMIT_LINE: dict[str, Any] = {"color": INK, "linewidth": 1.1, "linestyle": (0, (5, 3)), "zorder": 6}
 # Between them these cover Japanese, Korean and Chinese on Linux, Windows and macOS.
 _CJK_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans JP", "Noto Sans KR", "Noto Sans SC", "IPAexGothic"),
@@ -72,26 +74,39 @@ def show_trace(ax: Axes, which: str, trace: Trace) -> None:
         ticks = trace.ticks()
         axis.set_major_locator(FixedLocator(list(ticks)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: ticks.get(value, f"{value:g}")))
-    getattr(ax, f"set_{which}lim")(*scale.inverse(scale.ends))
+    getattr(ax, f"set_{which}lim")(*scale.spaced(2))
     label(axis, short(trace.name) + " (far values compressed)" * scale.compressed)
 
 
-def legend(
-    ax: Axes, entries: Sequence[tuple[Artist, str]], n_columns: int = 4, **place: Any
-) -> None:
+def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **place: Any) -> None:
     """Under the Axes, where it hides no row, if the figure's layout will make room for it."""
     figure: Any = ax.figure
     if not place and figure.get_layout_engine() is not None:
         below = offset_copy(ax.transAxes, figure, y=-32, units="points")
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-        place |= {"ncols": n_columns, "frameon": False}
+        place |= {"ncols": _n_columns(ax, [words for _, words in entries]), "frameon": False}
     # The labels are set afterwards, since matplotlib drops one that starts with an underscore.
     handles, blanks = [handle for handle, _ in entries], [""] * len(entries)
-    options = {"fontsize": 9, "edgecolor": RULE, "columnspacing": 1.2, "handletextpad": 0.5}
+    options: dict[str, Any] = {
+        "fontsize": 9,
+        "edgecolor": RULE,
+        "columnspacing": 1.2,
+        "handletextpad": 0.5,
+    }
     texts = ax.legend(handles, blanks, **(options | (place or {"loc": "best"}))).get_texts()
     for text, (_, words) in zip(texts, entries, strict=True):
         text.set(text=words, color=INK)
     verbatim(texts)
+
+
+def _n_columns(ax: Axes, labels: list[str]) -> int:
+    """As many as fit under the Axes. Widths are estimates, in points."""
+    room = 72 * ax.bbox.width / ax.figure.dpi
+    for n in range(len(labels), 1, -1):
+        columns = np.array_split([len(text) for text in labels], n)
+        if sum(33 + 5 * column.max() for column in columns) <= 1.1 * room:
+            return ceil(len(labels) / len(columns[0]))
+    return 1
 
 
 @cache

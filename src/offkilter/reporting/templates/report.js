@@ -1,6 +1,6 @@
 "use strict";
 
-const FIRST_ROWS = 20;
+const FIRST_ROWS = 15;
 const collator = new Intl.Collator(undefined, { numeric: true });
 const folded = (text) => text.normalize("NFKC").toLowerCase();
 
