@@ -1,5 +1,6 @@
 """Rare events are as alarming as they were rare among held-out rows."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -58,6 +59,7 @@ def test_one_slip_in_a_small_table_does_not_put_the_limit_out_of_reach():
 def test_the_fitted_rows_cannot_be_checked_once_they_were_edited():
     table = np.random.default_rng(0).normal(size=(300_000, 4))
     model = ok.Hotelling().fit(table)
+    assert len(pickle.dumps(model)) < table.nbytes / 10
     table[1234, 2] += 1
     with pytest.raises(ok.OffkilterError, match="changed in place"):
         model.check()

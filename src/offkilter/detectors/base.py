@@ -2,28 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 from narwhals.dependencies import is_dask_dataframe
-from sklearn.base import BaseEstimator, OutlierMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.base import OutlierMixin
 
 from offkilter.arrays import Floats, Ints
 from offkilter.calibration.discovery import discovery_cut
-from offkilter.calibration.empirical import EmpiricalLaw, RankedSurprise, own_p_values
+from offkilter.calibration.empirical import EmpiricalLaw, RankedSurprise
 from offkilter.calibration.laws import FLaw, Law
 from offkilter.detectors import intake, on_dask
+from offkilter.detectors.fitted import FittedState
 from offkilter.detectors.held_out import at_least_own, cross_fit, wild_rows
 from offkilter.detectors.intake import FittedTable
 from offkilter.detectors.judge import Judge, finite, raised
-from offkilter.detectors.parameters import (
-    is_number,
-    require,
-    require_share,
-    seed_from,
-)
+from offkilter.detectors.parameters import is_number, require, require_share, seed_from
 from offkilter.detectors.scorer import Scorer
 from offkilter.errors import OffkilterError
 from offkilter.explain.blame import blame_table, expected_table
@@ -40,7 +34,7 @@ Choice = Callable[[TrainingRows], Ints]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
-class _DeclaredParameters(OutlierMixin, BaseEstimator):
+class _DeclaredParameters(OutlierMixin, FittedState):
     """Annotated class attributes become the keyword parameters that scikit-learn expects."""
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -106,13 +100,6 @@ class Detector(_DeclaredParameters):
         """The limit, on the published statistic, of a named rule that does not follow alpha."""
         return None
 
-    def _own_p_values(self, statistics: Floats) -> Floats:
-        """P-values of the fitted rows, whose own scores are too low to be read as new rows'."""
-        p = self.judge_.p_values(statistics, self.n_jobs)
-        at, held_out = self._held_out
-        p[at] = own_p_values(held_out)
-        return p
-
     def _infer_schema(self, cells: Cells) -> Schema:
         return infer_schema(cells, self.numeric, self.categorical, self.ignore)
 
@@ -151,11 +138,8 @@ class Detector(_DeclaredParameters):
         with threads.using(self.n_jobs):
             table = FittedTable.of(cells, schema.encode(cells), schema, style)
         intake.require_values(len(table.usable_rows))
-        return (
-            schema,
-            TrainingRows(table.usable_rows, one_hot, self._seed(), known_ranges=table.ranges),
-            table,
-        )
+        rows = TrainingRows(table.usable_rows, one_hot, self._seed(), known_ranges=table.ranges)
+        return schema, rows, table
 
     def _fit_rows(self, schema: Schema, rows: TrainingRows, table: FittedTable | None) -> Self:
         """`table` is None for rows that were streamed, which cannot be checked afterwards."""
@@ -181,11 +165,6 @@ class Detector(_DeclaredParameters):
                 intake.warn_of_wild_rows(self._held_out[0][wild])
         self._set_limit(rows.held if table is None else table.rows)
         return self
-
-    def _adopt(self, judge: Judge, rule: str, note: str, table: FittedTable | None) -> None:
-        for earlier in ("_training", "_held_out", "_stream", "reading_"):
-            vars(self).pop(earlier, None)
-        self.judge_, self.limit_, self.limit_note_, self._table = judge, rule, note, table
 
     def _set_limit(self, own: Rows) -> None:
         judge, by_hand = self.judge_, is_number(self.limit)
@@ -308,120 +287,10 @@ class Detector(_DeclaredParameters):
 
         save(self, path)
 
-    def _saved_state(self, most_training_scores: int) -> dict[str, Any]:
-        """Every fitted attribute, and never the training table."""
-        self._fitted()
-        state = {name: value for name, value in vars(self).items() if name.endswith("_")}
-        known = "_training" in vars(self)
-        if known or (self._table is not None and len(self._table.rows) <= most_training_scores):
-            state["training"] = self._training_results()
-        return state
-
-    def _restore_state(self, state: dict[str, Any]) -> None:
-        self._adopt(state["judge_"], state["limit_"], state["limit_note_"], None)
-        if "training" in state:
-            self._training = state["training"]
-        vars(self).update({name: value for name, value in state.items() if name.endswith("_")})
-
-    # Fitted state
-
-    @property
-    def threshold_(self) -> float:
-        return self._fitted().threshold
-
-    @property
-    def alpha_(self) -> float:
-        return self._fitted().alpha
-
-    @property
-    def n_rows_(self) -> int:
-        return self._fitted().n_rows
-
-    @property
-    def offset_(self) -> float:
-        return -self.threshold_
-
-    @property
-    def columns_(self) -> dict[str, str]:
-        return {column.name: column.kind for column in self._fitted().schema.columns}
-
-    @property
-    def column_notes_(self) -> dict[str, str]:
-        return {column.name: column.note for column in self._fitted().schema.columns if column.note}
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self._fitted().schema.columns)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        if not self._fitted().schema.named:
-            raise AttributeError("A model fitted on a plain array has no feature_names_in_.")
-        return np.array(list(self.columns_), dtype=object)
-
-    @property
-    def training_scores_(self) -> Floats:
-        return self._training_results()[0]
-
-    @property
-    def training_p_values_(self) -> Floats:
-        return self._training_results()[1]
-
-    def _training_results(self) -> tuple[Floats, Floats]:
-        """Worked out on first use, since scoring every fitted row can cost more than the fit."""
-        if "_training" not in vars(self):
-            judge, table = self._fitted(), self._fitted_table()
-            with threads.using(self.n_jobs):
-                rows = table.unchanged_rows(judge.schema)
-            scores = judge.statistics(rows, self.n_jobs)
-            p = self._own_p_values(scores)
-            strays = [row for row, _ in table.stray_cells]
-            p[strays] = judge.p_values(scores[strays])
-            self._training = scores, p
-        return self._training
-
-    @property
-    def _scorer(self) -> Any:
-        return self._fitted().scorer
-
-    def _fitted(self) -> Judge:
-        try:
-            return self.judge_
-        except AttributeError:
-            name = type(self).__name__
-            raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
-
-    def _fitted_table(self) -> FittedTable:
-        self._fitted()
-        if self._table is None:
-            raise _NoTrainingRows(
-                "This model was loaded or fitted in batches, so it does not hold its training "
-                "rows. Pass the table to check."
-            )
-        return self._table
-
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        if not self.__sklearn_is_fitted__():
-            return super()._repr_mimebundle_(**options)
-        return {"text/plain": repr(self), "text/html": self._repr_html_()}
-
-    @property
-    def _repr_html_(self) -> Callable[[], str]:
-        from offkilter.explain.notebook import model_html
-
-        return partial(model_html, self) if self.__sklearn_is_fitted__() else super()._repr_html_
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "judge_" in vars(self)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
-
-
-class _NoTrainingRows(OffkilterError, AttributeError):
-    """Also an AttributeError, so that `hasattr(model, "training_scores_")` answers."""
 
 
 def _held_out_note(n: int, alpha: float) -> str:

@@ -116,8 +116,8 @@ class Hotelling(Detector):
     ) -> Findings:
         findings = super().findings(X, fdr=fdr, cut=cut, reasons=reasons)
         if self.subgroup is not None:
-            for reasons in findings.reasons.values():
-                reasons[0] = reasons[0]._replace(text=f"subgroup mean: {reasons[0].text}")
+            for each in findings.reasons.values():
+                each[0] = each[0]._replace(text=f"subgroup mean: {each[0].text}")
         if X is None:
             return replace(findings, threshold=self.training_threshold_)
         return findings

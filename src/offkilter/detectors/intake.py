@@ -76,9 +76,13 @@ class FittedTable:
     def usable_rows(self) -> Rows:
         return self.rows if self.usable is None else self.rows.only(self.usable)
 
+    @property
+    def is_borrowed(self) -> bool:
+        return self.fingerprint is not None
+
     def unchanged_rows(self, schema: Schema) -> Rows:
         if (
-            self.fingerprint is not None
+            self.is_borrowed
             and _survey(replace(self.rows, complete=False), schema).checksum != self.fingerprint
         ):
             raise OffkilterError(

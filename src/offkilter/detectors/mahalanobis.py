@@ -46,7 +46,7 @@ class MahalanobisScorer(Scorer):
             return distances
         for count in np.flatnonzero(np.bincount(lost.astype(int))[1 : self.gaussian.rank]) + 1:
             at = np.flatnonzero(lost == count)
-            distances[at] = equally_surprising(self.law(count), self.law(), distances[at])
+            distances[at] = equally_surprising(self.law(int(count)), self.law(), distances[at])
         return distances
 
     def blame(self, block: Block) -> Floats:

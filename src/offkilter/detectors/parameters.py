@@ -1,5 +1,6 @@
 """Checks on a detector's parameters, with errors that say what would do."""
 
+import math
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,7 +15,7 @@ def require(name: str, value: Any, holds: bool, expectation: str) -> None:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(value))
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def require_share(name: str, value: Any) -> None:

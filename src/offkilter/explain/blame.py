@@ -77,7 +77,7 @@ def blame(judge: Judge, block: Block, unreadable: Mask | None) -> Floats:
 def model_blame(judge: Judge, block: Block) -> Floats:
     own = judge.scorer.blame(block)
     values = np.full((block.n_rows, block.n_columns), np.nan) if own is None else own.copy()
-    if (left := np.isnan(values).all(axis=1)).any():
+    if len(left := np.flatnonzero(np.isnan(values).all(axis=1))):
         values[left] = _fall_when_blanked(judge, block.take(left))
     return np.where(block.blanks(), 0, finite(np.maximum(values, 0)))
 

@@ -11,7 +11,8 @@ import polars as pl
 from offkilter.arrays import Floats, Mask
 from offkilter.detectors.judge import Judge
 from offkilter.explain.blame import over_chunks
-from offkilter.explain.reasons import Reason, Reasoner
+from offkilter.explain.phrases import Reason
+from offkilter.explain.reasons import reasons
 from offkilter.tables.rows import Rows
 
 RESULT_COLUMNS = ("score", "p_value", "flagged", "reason")
@@ -55,8 +56,7 @@ class Findings:
         texts = pl.Series(["", *map(self.reason, self.reasons)], dtype=pl.String)
         text_of_row = np.zeros(len(self.scores), np.uint32)
         text_of_row[list(self.reasons)] = np.arange(1, len(texts))
-        reasons = texts.gather(text_of_row)
-        values = self.scores, self.p_values, self.flagged, reasons
+        values = self.scores, self.p_values, self.flagged, texts.gather(text_of_row)
         return dict(zip(RESULT_COLUMNS, values, strict=True))
 
 
@@ -69,11 +69,11 @@ def find_reasons(
 ) -> dict[int, list[Reason]]:
     """`written((row, watched column))` gives a cell as it came."""
     at = np.flatnonzero(flagged)
-    suspects, reasoner = rows.only(at), Reasoner(judge)
+    suspects = rows.only(at)
 
     def explain(part: slice) -> list[list[Reason]]:
         positions = at[part].tolist()
-        return reasoner.reasons(*suspects.screened(part), lambda i, j: written((positions[i], j)))
+        return reasons(judge, *suspects.screened(part), lambda i, j: written((positions[i], j)))
 
     found = over_chunks(judge, suspects, explain, n_jobs) if len(at) else []
     return dict(zip(at.tolist(), (each for part in found for each in part), strict=True))

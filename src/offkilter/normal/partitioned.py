@@ -104,13 +104,13 @@ class PartitionedRows(TrainingRows):
 
     def index(self, max_rows: int | None = None) -> Ints:
         """A row that is not held is given its neighbour's place, and so its neighbour's fold."""
-        if max_rows is None or max_rows > len(self.held):
+        if max_rows is None or max_rows > MOST_HELD_ROWS:
             return np.arange(len(self.held))
         places = np.searchsorted(self.positions, self.encoding.draw(max_rows))
         return places.clip(max=len(self.held) - 1)
 
     def block(self, max_rows: int | None = None) -> Block:
-        if max_rows is None or max_rows > len(self.held):
+        if max_rows is None or max_rows > MOST_HELD_ROWS:
             self.cut_short.append(max_rows)
             return self.held.block()
         if max_rows == SAMPLE_ROWS:

@@ -1,7 +1,9 @@
 """Exact linear relations among columns, which distances cannot see being broken."""
 
+from functools import cached_property
+
 import numpy as np
-from scipy.linalg import qr
+from scipy.linalg import qr, solve
 
 from offkilter.arrays import Floats, Mask
 from offkilter.normal.gaussian import Gaussian
@@ -53,9 +55,10 @@ class Relations(Stored):
         distances = (along**2 / self.gaussian.variances[spanned]).sum(axis=1)
         return distances > (self.gaussian.n - 1) * (1 - 1e-6)
 
+    @cached_property
     def simplest(self) -> Floats:
         """The same relations, each solved for one column: the latest that the pivoting allows,
         since a total tends to follow its parts."""
         lateness = 1 + 1e-3 * np.linspace(0, 1, self.normals.shape[1])
         pivots = qr(self.normals * lateness, mode="r", pivoting=True)[1][: len(self.normals)]
-        return np.linalg.solve(self.normals[:, pivots], self.normals)
+        return solve(self.normals[:, pivots], self.normals)

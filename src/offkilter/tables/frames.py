@@ -67,7 +67,7 @@ def array_names(n_columns: int) -> list[str]:
 class FrameStyle:
     """What it takes to answer in the caller's frame type: its library and its row index."""
 
-    backend: nw.Implementation = nw.Implementation.POLARS
+    backend: Any = nw.Implementation.POLARS
     index: Any = None
 
     @classmethod

@@ -1,0 +1,147 @@
+"""A blamed cell as a sentence. The reference Gaussian says what the cell should have been."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints
+from offkilter.detectors.judge import Judge
+from offkilter.explain.wording import listed, measured, observed, quoted
+from offkilter.normal.one_hot import MAX_SLOTS
+from offkilter.tables.rows import Block
+
+# In standard deviations: a cell this far out is named by itself; one this near needs no comment.
+_PLAINLY_OUT, _UNREMARKABLE = 4.0, 1.5
+_RARE_SHARE = 0.05
+
+
+class Reason(NamedTuple):
+    columns: tuple[str, ...]  # those to blame, the chief one first
+    text: str
+
+
+class Suspect(NamedTuple):
+    """A cell, with the blame of every cell of its row."""
+
+    block: Block
+    row: int
+    column: int
+    blame: Floats
+
+
+class Departure(NamedTuple):
+    """A number in standard deviations from its mean, and from what its row leads one to expect."""
+
+    alone: float
+    given_rest: float
+    spread: float  # of that expectation, in the column's units
+    partners: list[str]  # the columns that weigh most in it
+
+
+@dataclass(frozen=True)
+class Phrases:
+    judge: Judge
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.judge.schema.watched]
+
+    def cell(self, block: Block, row: int, j: int) -> str:
+        column, n_numbers = self.judge.schema.watched[j], self.judge.schema.n_numbers
+        if column.levels is None:
+            scale = float(self.judge.gaussian.scale[j])
+            return f"{column.name} at {observed(float(block.numbers[row, j]), scale)}"
+        code = block.codes[row, j - n_numbers]
+        level = quoted(column.levels[code]) if 0 <= code < len(column.levels) else "blank"
+        return f"{column.name} {level}"
+
+    def partners(self, block: Block, columns: Ints, alone: Floats) -> list[list[str]]:
+        """For each row's cell in `columns`, the one or two columns that set what is expected."""
+        pull = abs(self.judge.gaussian.precision[columns]) * (1 + np.minimum(abs(alone), 3))
+        pull = self.judge.one_hot.by_column(pull, np.maximum) * ~block.blanks()
+        pull[np.arange(len(columns)), columns] = 0
+        pull = np.pad(pull**2, ((0, 0), (0, 1)))
+        order = np.argsort(-pull, axis=1)[:, :2]
+        shares = np.take_along_axis(pull, order, axis=1) / pull.sum(axis=1, keepdims=True)
+
+        def named(strongest: list[int], share: list[float]) -> list[str]:
+            if not share[0] > 0:
+                return []
+            if share[0] > 0.75:
+                return [self.names[strongest[0]]]
+            return [self.names[j] for j in strongest] + ["others"] * (sum(share) <= 0.6)
+
+        return list(map(named, order.tolist(), shares.tolist()))
+
+    def number(self, suspect: Suspect, departure: Departure) -> Reason:
+        (block, row, j, _), (alone, given_rest, spread, partners) = suspect, departure
+        name, value = self.names[j], float(block.numbers[row, j])
+        mean, scale = float(self.judge.gaussian.mean[j]), float(self.judge.gaussian.scale[j])
+        if max(abs(alone), abs(given_rest)) < _UNREMARKABLE:
+            return self._odd_combination(suspect)
+        independent = not partners or (spread > 0.9 * scale and abs(alone) > 0.7 * abs(given_rest))
+        if independent or abs(alone) >= min(_PLAINLY_OUT, abs(given_rest)):
+            expected = f"{measured(mean, scale)} +/- {measured(scale, scale)}"
+            return Reason((name,), f"{name} is {observed(value, scale)}; expected {expected}")
+        expected = f"{measured(value - given_rest * spread, spread)} +/- {measured(spread, spread)}"
+        text = f"{name} is {observed(value, spread)}; expected {expected} given {listed(partners)}"
+        # With one partner, either of the two may be the cell that is wrong.
+        return Reason((name, *partners) if len(partners) == 1 else (name,), text)
+
+    def level(self, suspect: Suspect, expected: int) -> Reason:
+        block, row, j, blame = suspect
+        name, levels = self.names[j], self.judge.schema.watched[j].levels or ()
+        own, slots = j - self.judge.schema.n_numbers, self._own_slots(block.codes[row])
+        code, usual = block.codes[row, own], quoted(levels[min(expected, len(levels) - 1)])
+        if slots[own] >= 0 and (reason := self._avoided_pair(suspect, slots)):
+            return reason
+        if slots[own] < 0 and np.count_nonzero(blame > 0.5 * blame[j]) > 1:
+            return self._odd_combination(suspect)
+        share = self.judge.gaussian.mean[slots[own]]
+        if slots[own] < 0 or share < _RARE_SHARE:
+            how_rare = f" ({max(share, 1e-5) * 100:.2g}% of normal rows)" * int(slots[own] >= 0)
+            instead = f"; expected {usual}" if expected != code else ""
+            return Reason((name,), f"{self.cell(block, row, j)} is rare{how_rare}{instead}")
+        if expected == code:
+            return self._odd_combination(suspect)
+        text = f"{name} is {quoted(levels[code])}; expected {usual} given "
+        if (other := _runner_up(suspect)) is None:
+            return Reason((name,), text + "the rest of the row")
+        return Reason((name, self.names[other]), text + self.names[other])
+
+    def _own_slots(self, codes: Ints) -> Ints:
+        """Each level's one-hot slot, or -1 if it is blank, unseen or shares a slot."""
+        n_levels = np.array(self.judge.schema.n_levels)
+        alone = (codes >= 0) & (codes < np.where(n_levels > MAX_SLOTS, MAX_SLOTS - 1, n_levels))
+        return np.where(alone, self.judge.one_hot.slots(codes), -1)
+
+    def _avoided_pair(self, suspect: Suspect, slots: Ints) -> Reason | None:
+        """If another level of the row meets this one far less often than chance would have it."""
+        (block, row, j, _), gaussian = suspect, self.judge.gaussian
+        n_numbers = self.judge.schema.n_numbers
+        slot = slots[j - n_numbers]
+        by_chance = gaussian.n * gaussian.mean[slot] * gaussian.mean[slots]
+        together = by_chance + gaussian.n * gaussian.covariance[slot, slots]
+        lacking = by_chance * ((slots >= 0) & (slots != slot) & (together < 0.2 * by_chance))
+        if lacking[other := int(lacking.argmax())] < 3:
+            return None
+        never = together[other] < 0.5 and gaussian.n >= self.judge.n_rows
+        first, second = self.cell(block, row, j), self.cell(block, row, n_numbers + other)
+        text = f"{first} was {'never' if never else 'rarely'} seen with {second}"
+        return Reason((self.names[j], self.names[n_numbers + other]), text)
+
+    def _odd_combination(self, suspect: Suspect) -> Reason:
+        """For what a Gaussian cannot see: curves, clusters and the gaps between them."""
+        block, row, j, _ = suspect
+        cell, other = self.cell(block, row, j), _runner_up(suspect)
+        if other is None:
+            return Reason((self.names[j],), f"{cell} is unusual for a row like this")
+        text = f"{cell} is unusual together with {self.cell(block, row, other)}"
+        return Reason((self.names[j], self.names[other]), text)
+
+
+def _runner_up(suspect: Suspect) -> int | None:
+    others = np.where(np.arange(len(suspect.blame)) == suspect.column, -1, suspect.blame)
+    return int(others.argmax()) if others.max() > 0.2 * suspect.blame[suspect.column] else None
