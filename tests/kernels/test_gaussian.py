@@ -32,6 +32,7 @@ def test_filling_matches_the_conditional_gaussian():
     rng = np.random.default_rng(0)
     covariance = np.cov(rng.normal(size=(6, 12)))
     z = np.where(rng.random((40, 6)) < 0.35, np.nan, rng.normal(size=(40, 6)))
+    z[11:14] = 2 * z[10] + rng.normal(size=(3, 6))  # rows with the same blanks
     found = shaping.fill(
         z, np.zeros(6), np.ones(6), np.linalg.inv(covariance), np.full(40, 2.0), True
     )

@@ -101,8 +101,8 @@ class FittedState(BaseEstimator):
         self._fitted()
         if self._table is None:
             raise _NoTrainingRows(
-                "This model was loaded, copied or fitted in batches, so it does not hold its training "
-                "rows. Pass the table to check."
+                "This model was loaded, copied or fitted in batches, so it does not hold its "
+                "training rows. Pass the table to check."
             )
         return self._table
 

@@ -1,6 +1,5 @@
 """Taking in a training table: refusing what cannot be learnt from, and keeping hold of the rest."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.detectors.judge import empty_rows
-from offkilter.errors import OffkilterError, OffkilterWarning
+from offkilter.errors import OffkilterError, warn
 from offkilter.explain.wording import listed
 from offkilter.kernels import columns, threads
 from offkilter.tables.frames import Cells, FrameStyle
@@ -102,23 +101,19 @@ def warn_of_strays(
         first.setdefault(column, (row, value))
     for column, (row, value) in list(first.items())[:10]:
         more = f", and so do {counts[column] - 1:,} more" if counts[column] > 1 else ""
-        warnings.warn(
+        warn(
             f"Column {schema.watched[column].name!r} holds numbers, but data row {row + 1:,} has "
             f"{str(value)[:40]!r}{more}. Such cells were left out of the fit. Correct them, or "
-            "pass categorical= (--categorical) if the column holds categories.",
-            OffkilterWarning,
-            stacklevel=5,
+            "pass categorical= (--categorical) if the column holds categories."
         )
 
 
 def warn_of_wild_rows(rows: Ints) -> None:
     named = listed([f"{row + 1:,}" for row in rows], 6)
-    warnings.warn(
+    warn(
         f"Far from all other training rows: data row{'s' * (len(rows) > 1)} {named}. The limit was "
         "set without them, but they may blunt the model. Check the training table by itself to "
-        "see why, then correct or remove them.",
-        OffkilterWarning,
-        stacklevel=5,
+        "see why, then correct or remove them."
     )
 
 

@@ -1,13 +1,12 @@
 """A table split into its features and its labels, so that no method can see the answer."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from offkilter.errors import OffkilterError, OffkilterWarning
+from offkilter.errors import OffkilterError, warn
 from offkilter.evaluation.labels import Labels, read_labels
 from offkilter.tables.frames import as_cells, as_polars, as_text
 from offkilter.tables.schema import Selection, infer_schema, select
@@ -70,10 +69,8 @@ def _warn_of_giveaways(features: pl.DataFrame, is_abnormal: np.ndarray) -> None:
         text = as_text(column)
         usual = text[normal].unique()
         if len(usual) == 1 and text[abnormal].ne_missing(usual[0]).all():
-            warnings.warn(
+            warn(
                 f"Column {column.name!r} has one value in every normal row, and in no abnormal "
                 f"one. If it records the outcome, leave it out with ignore=[{column.name!r}] "
-                "(--ignore).",
-                OffkilterWarning,
-                stacklevel=5,
+                "(--ignore)."
             )

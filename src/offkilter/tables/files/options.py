@@ -1,11 +1,10 @@
 """What a user may say about a file in place of our guesses."""
 
 import codecs
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from offkilter.errors import OffkilterError, OffkilterWarning
+from offkilter.errors import OffkilterError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -16,11 +15,6 @@ def option(name: str, value: object) -> str:
     word = str(value)
     word = word if word.lstrip("-").isalnum() else repr(word)
     return f"{name}={value!r} (--{name.replace('_', '-')} {word})"
-
-
-def warn(message: str) -> None:
-    """Tell of a guess that an option may have to correct."""
-    warnings.warn(message, OffkilterWarning, stacklevel=2)
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from functools import cached_property, partial
 
 import polars as pl
 
-from offkilter.errors import OffkilterError
+from offkilter.errors import OffkilterError, warn
 from offkilter.tables.files import footer, limits
 from offkilter.tables.files.cell_types import PADDING, type_cells
 from offkilter.tables.files.header import unique_names
 from offkilter.tables.files.layout import Cells, Facts, Layout, SkippedRow, name_key
-from offkilter.tables.files.options import ReadOptions, option, warn
+from offkilter.tables.files.options import ReadOptions, option
 
 _STAND_INS = (-99, -200, -999, -9999, -99_999, -32_768)
 

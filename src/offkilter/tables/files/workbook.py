@@ -11,11 +11,11 @@ from xml.etree.ElementTree import ParseError
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from offkilter.errors import OffkilterError
+from offkilter.errors import OffkilterError, warn
 from offkilter.tables.files import limits, numbers
 from offkilter.tables.files.header import HEAD_ROWS, find_header
 from offkilter.tables.files.layout import Cells, Facts, Layout
-from offkilter.tables.files.options import ReadOptions, option, warn
+from offkilter.tables.files.options import ReadOptions, option
 from offkilter.tables.files.xlsx_survey import Survey, survey_sheets
 
 ZIP_MAGIC, XLS_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
