@@ -35,7 +35,16 @@ def columns(model):
 
 
 @pytest.mark.parametrize(
-    "name", ["Hotelling", "MahalanobisTaguchi", "PCA", "NaiveBayes", "Auto", "GaussianMixture"]
+    "name",
+    [
+        "Hotelling",
+        "MahalanobisTaguchi",
+        "PCA",
+        "NaiveBayes",
+        "Auto",
+        "IsolationForest",
+        "LatentGaussian",
+    ],
 )
 def test_a_fit_in_parts_equals_the_fit_in_memory(name, plant, few_held):
     good, new = plant(24_000, 0).drop("lot"), plant(300, 1, faults=10)
@@ -43,13 +52,6 @@ def test_a_fit_in_parts_equals_the_fit_in_memory(name, plant, few_held):
     assert (parts.n_rows_, parts.limit_note_) == (24_000, whole.limit_note_)
     assert parts.threshold_ == pytest.approx(whole.threshold_, rel=1e-7)
     np.testing.assert_allclose(parts.anomaly_score(new), whole.anomaly_score(new), rtol=1e-7)
-
-
-def test_the_forest_draws_the_rows_that_it_draws_in_memory(plant, few_held):
-    good, new = plant(24_000, 0).drop("lot"), plant(300, 1, faults=10)
-    whole = ok.IsolationForest(n_estimators=20).fit(good)
-    parts = fit_partitions(ok.IsolationForest(n_estimators=20), cut(good))
-    np.testing.assert_allclose(parts.p_value(new), whole.p_value(new), rtol=1e-9)
 
 
 def test_a_method_that_needs_every_row_states_its_uniform_sample(few_held, tmp_path):

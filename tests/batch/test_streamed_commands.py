@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import offkilter as ok
+from offkilter import progress
 from offkilter.batch import checking
 from offkilter.calibration.discovery import discovery_cut
 from offkilter.cli import check
@@ -154,6 +156,7 @@ def test_the_streamed_cut_is_the_cut_of_all_the_p_values(seed, monkeypatch):
     assert checking.streamed_cut(np.array_split(p, 7), 0.1) == discovery_cut(p, 0.1)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs named pipes")
 def test_fdr_needs_the_whole_file_which_redirection_gives(run, stream, new):
     os.mkfifo("pipe")
     with pytest.raises(ok.OffkilterError, match="--fdr needs the whole file"):
@@ -180,10 +183,6 @@ def test_a_report_of_a_pipe_covers_every_row(run, new, pipe):
 
 
 def test_progress_counts_the_rows(run, stream, new):
-    from contextlib import nullcontext
-
-    from offkilter import progress
-
     totals, steps = {}, []
 
     def display(label, total):

@@ -33,7 +33,7 @@ def check_batches(
     model = model if run is here else portable(model)
 
     def over_batches(work: Callable[..., Any], label: str) -> Iterator[tuple[Table, Any]]:
-        tables = files.batches(label)
+        tables: Iterator[Table] = files.batches(label)
         if subgroup is not None:
             tables = whole_subgroups(tables, subgroup)
         return run(work, ((table, (table.frame,)) for table in tables))

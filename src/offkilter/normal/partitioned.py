@@ -18,6 +18,7 @@ from offkilter.tables.rows import Block, Rows, stack
 
 MOST_HELD_ROWS = 100_000
 _MOST_HELD_CELLS = 4_000_000
+_MOST_FETCHED_CELLS = 10_000_000
 # Up to this width, moments cost less than reading the table again in case they are wanted.
 _CHEAP_MOMENTS = 256
 Result = TypeVar("Result")
@@ -64,13 +65,13 @@ class Gathered(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class PartitionedRows(TrainingRows):
-    """`held` is a uniform sample. Every smaller sample is the one that a fit in memory draws."""
+    """`held` is a uniform sample. A sample of a stated size is the one drawn in memory."""
 
     partitions: Partitions
     encoding: Encoding
     positions: Ints  # of the held rows
     known_summary: Summary | None
-    cut_short: list[int | None] = field(default_factory=list)  # requests for more than is held
+    cut_short: list[int | None] = field(default_factory=list)  # requests that got `held` instead
 
     @classmethod
     def of(cls, partitions: Partitions, encoding: Encoding) -> TrainingRows:
@@ -102,15 +103,19 @@ class PartitionedRows(TrainingRows):
     def n_rows(self) -> int:
         return sum(self.encoding.counts)
 
+    @property
+    def _most_fetched(self) -> int:
+        return max(MOST_HELD_ROWS, _MOST_FETCHED_CELLS // self.held.n_columns)
+
     def index(self, max_rows: int | None = None) -> Ints:
         """A row that is not held is given its neighbour's place, and so its neighbour's fold."""
-        if max_rows is None or max_rows > MOST_HELD_ROWS:
+        if max_rows is None or max_rows > self._most_fetched:
             return np.arange(len(self.held))
         places = np.searchsorted(self.positions, self.encoding.draw(max_rows))
         return places.clip(max=len(self.held) - 1)
 
     def block(self, max_rows: int | None = None) -> Block:
-        if max_rows is None or max_rows > MOST_HELD_ROWS:
+        if max_rows is None or max_rows > self._most_fetched:
             self.cut_short.append(max_rows)
             return self.held.block()
         if max_rows == SAMPLE_ROWS:

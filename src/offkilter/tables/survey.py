@@ -82,7 +82,8 @@ class Survey:
     def _inferred(self, at: int) -> Column | None:
         cells, numbers, levels = self.drawn.rows[:, at], self.numbers[at], self.levels[at]
         steps = np.append(numbers.steps.rows["step"].to_numpy(), numbers.extreme_steps)
-        whole = kinds.Whole(as_numbers(self.head[:, at]), steps, levels and levels.counts())
+        counts = levels.counts() if levels else None
+        whole = kinds.Whole(as_numbers(self.head[:, at]), steps, counts)
         column = kinds.infer_column(cells.name, cells, self.named, whole)
         if column.levels or cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum):
             return self._category(at)
