@@ -78,11 +78,11 @@ def covariance(kind, rng, width):
 
 
 @pytest.mark.parametrize("kind", ["chain", "factors", "tight"])
-@pytest.mark.parametrize("width", [10, 30])
-def test_a_cell_six_deviations_from_its_expected_value_is_blamed_first(kind, width):
+@pytest.mark.parametrize(("width", "n_rows"), [(10, 500), (30, 500), (150, 1500)])
+def test_a_cell_six_deviations_from_its_expected_value_is_blamed_first(kind, width, n_rows):
     rng = np.random.default_rng(width)
     sigma = covariance(kind, rng, width)
-    train, new = rng.multivariate_normal(np.zeros(width), sigma, size=(2, 500))
+    new, train = np.split(rng.multivariate_normal(np.zeros(width), sigma, 500 + n_rows), [500])
     moved = rng.integers(width, size=500)
     deviation = np.linalg.inv(sigma).diagonal()[moved] ** -0.5
     new[np.arange(500), moved] += rng.choice([-6, 6], size=500) * deviation

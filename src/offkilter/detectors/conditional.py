@@ -20,7 +20,8 @@ class Conditional(Model):
     def fit(cls, x: Floats, n_numbers: int) -> "Conditional":
         """`x` is standardised, and its first `n_numbers` features are the numbers."""
         n, width = x.shape
-        ridge = _LEAST_RIDGE + 0.3 * min(1.0, width / n) ** 3
+        # A ridge blurs tight relations, so it fades fast once rows outnumber columns.
+        ridge = _LEAST_RIDGE + 0.3 * min(1.0, width / n) ** 5
         precision = linalg.inv(x.T @ x / n + ridge * np.eye(width), assume_a="pos")
         weights = precision[:, :n_numbers] / np.sqrt(precision.diagonal()[:n_numbers])
         # A column that often has large errors must not drown out the quiet ones.
@@ -29,3 +30,6 @@ class Conditional(Model):
 
     def score(self, x: Floats) -> Floats:
         return abs(x @ self.weights).max(axis=1, initial=0)
+
+    def blame(self, x: Floats) -> Floats:
+        return np.pad((x @ self.weights) ** 2, ((0, 0), (0, x.shape[1] - self.weights.shape[1])))

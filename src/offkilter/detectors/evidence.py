@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from offkilter.arrays import Floats
+from offkilter.detectors.conditional import Conditional
 from offkilter.detectors.judge import finite
 from offkilter.detectors.numeric import FeatureScorer, Model
 from offkilter.detectors.scorer import Scorer
@@ -15,6 +16,7 @@ from offkilter.tables.rows import Block
 
 # About the evidence at which a leader passes a limit of 1%.
 _ALARMING = 1.5
+_PLAIN_ERROR = 3.5  # standard deviations
 
 
 class Member(Stored):
@@ -36,10 +38,10 @@ class Panel(Stored):
 
     def score(self, block: Block) -> Floats:
         """Rows x members."""
-        return np.column_stack([scorer.score(block) for scorer in self._scorers])
+        return np.column_stack([scorer.score(block) for scorer in self.scorers])
 
     @cached_property
-    def _scorers(self) -> list[Scorer]:
+    def scorers(self) -> list[Scorer]:
         models = [member.model for member in self.members]
         return [FeatureScorer(self.features, m) if isinstance(m, Model) else m for m in models]
 
@@ -60,9 +62,28 @@ class Evidence(Scorer):
     def score(self, block: Block) -> Floats:
         return self.strongest(self.panel.score(block))
 
+    def blame(self, block: Block) -> Floats | None:
+        """The prediction errors, for rows where they are plain and the strongest evidence.
+
+        Blanking is a poor judge there: among many columns, several cells lower the score alike.
+        """
+        members = self.panel.members
+        at = next((at for at, m in enumerate(members) if isinstance(m.model, Conditional)), None)
+        if at is None:
+            return None
+        scores = self.panel.score(block)
+        plain = (scores[:, at] > _PLAIN_ERROR) & (self._evidence(scores).argmax(axis=1) == at)
+        errors = self.panel.scorers[at].blame(block)
+        assert errors is not None
+        return np.where(plain[:, None], errors, np.nan)
+
+    def _evidence(self, scores: Floats) -> Floats:
+        centre, spread = self._terms[:2]
+        return finite((scores - centre) / spread)
+
     def strongest(self, scores: Floats) -> Floats:
-        centre, spread, rarity, weight, handicap, is_extra = self._terms
-        evidence = finite((scores - centre) / spread)
+        rarity, weight, handicap, is_extra = self._terms[2:]
+        evidence = self._evidence(scores)
         heard = weight * (evidence + rarity * (evidence[:, -1:] - evidence)) - handicap
         return heard[:, ~is_extra].max(axis=1) + heard[:, is_extra].sum(axis=1)
 
