@@ -35,7 +35,7 @@ def test_it_tells_the_verdict_the_rows_the_limit_and_the_columns(model, today, t
         "L-50 51",
         "班次 <i>new</i> never seen",
         model.limit_note_,
-        "Set aside lot Nearly every row has a value of its own.",
+        "Set aside because nearly every row has a value of its own lot",
     ]
     assert [part for part in parts if part not in words(report)] == []
 
@@ -120,8 +120,8 @@ def test_every_row_lies_under_a_stroke_of_its_own_colour(model):
     ("change", "doubted"),
     [
         (lambda p: p, []),
-        (lambda p: p**2, ["The unflagged rows look like normal rows"]),
-        (lambda p: p[:250].repeat(4), ["Each row is independent of the one before"]),
+        (lambda p: p**2, ["No shift in the unflagged rows"]),
+        (lambda p: p[:250].repeat(4), ["Independent rows"]),
     ],
 )
 def test_assumptions_are_doubted_only_when_they_fail(model, change, doubted):
@@ -131,9 +131,7 @@ def test_assumptions_are_doubted_only_when_they_fail(model, change, doubted):
 
 
 def test_a_limit_from_few_rows_is_doubted(good, today):
-    assert "In doubt There were enough normal rows" in words(
-        ok.report(ok.PCA().fit(good[:40]), today)
-    )
+    assert "In doubt Enough normal rows" in words(ok.report(ok.PCA().fit(good[:40]), today))
 
 
 def test_a_comparison_names_the_best_method_and_the_failures(comparison):

@@ -35,8 +35,8 @@ def model_html(model: Any) -> str:
 
 
 def findings_html(findings: Any) -> str:
-    n_flagged = len(findings.reasons)
-    count, *lines = verdict(len(findings.scores), n_flagged, findings.alpha, findings.fdr)
+    n_flagged, least_p = int(findings.flagged.sum()), findings.p_values.min(initial=1.0)
+    count, *lines = verdict(len(findings.scores), n_flagged, findings.alpha, findings.fdr, least_p)
     if drivers := findings.drivers()[:_DRIVERS]:
         counts = ", ".join(f"{name} ({n:,})" for name, n in drivers)
         lines.append(f"Columns most often to blame: {counts}.")

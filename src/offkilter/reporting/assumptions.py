@@ -37,7 +37,7 @@ def _enough_rows(model: Detector) -> Assumption | None:
         else f"With {model.n_rows_:,} rows, the true false-alarm rate may be well above or below "
         f"{rate}. About {needed:,.0f} would pin it down."
     )
-    return Assumption("There were enough normal rows", held, evidence)
+    return Assumption("Enough normal rows", held, evidence)
 
 
 def _bulk_is_normal(findings: Findings) -> Assumption | None:
@@ -53,7 +53,7 @@ def _bulk_is_normal(findings: Findings) -> Assumption | None:
         evidence += ", which is no clear excess over half."
     else:
         evidence += ", where half should. The table has shifted as a whole."
-    return Assumption("The unflagged rows look like normal rows", held, evidence)
+    return Assumption("No shift in the unflagged rows", held, evidence)
 
 
 def _independent(findings: Findings) -> Assumption | None:
@@ -66,4 +66,4 @@ def _independent(findings: Findings) -> Assumption | None:
     evidence = f"The p-values of neighbouring unflagged rows correlate at {r:z.2f}."
     if not held:
         evidence += " False alarms will come in runs, so their count strays further from its mean."
-    return Assumption("Each row is independent of the one before", held, evidence)
+    return Assumption("Independent rows", held, evidence)

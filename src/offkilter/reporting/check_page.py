@@ -37,7 +37,9 @@ class FlaggedRow(NamedTuple):
 
 def check_page(checked: Checked, findings: Findings, max_rows: int) -> dict[str, Any]:
     model, n_rows, n_flagged = checked.model, len(findings.scores), len(findings.reasons)
-    count, meaning = verdict(n_rows, n_flagged, findings.alpha, findings.fdr)
+    count, meaning = verdict(
+        n_rows, n_flagged, findings.alpha, findings.fdr, findings.p_values.min()
+    )
     alarming = findings.fdr is not None or beyond_chance(n_rows, n_flagged, findings.alpha)
     drivers, notes, watched = findings.drivers(), model.column_notes_, set(checked.columns)
     return {
@@ -58,7 +60,6 @@ def check_page(checked: Checked, findings: Findings, max_rows: int) -> dict[str,
         "rows": _flagged_rows(checked, findings, max_rows),
         "kinds": _grouped(model.columns_),
         "set_aside": _grouped({name: notes[name] for name in notes if name not in watched}),
-        "remarks": _grouped({name: notes[name] for name in notes if name in watched}),
         "assumptions": assumptions(model, findings),
     }
 

@@ -54,7 +54,7 @@ def scatter(
     show_trace(ax, "x", across)
     show_trace(ax, "y", up)
 
-    x, y = across.scale.spaced(140), up.scale.spaced(140)
+    x, y = (each.scale.spaced(_resolution(checked)) for each in (across, up))
     scores = checked.scores_at(pair, np.meshgrid(x, y))
     # Contours are even on the control chart's axis, whatever the method's scale.
     scale = Trace.of_scores(model, scores.ravel(), findings.threshold).scale
@@ -95,7 +95,7 @@ def strip(
     ax = styled(ax, (8, 2.8), grid="x")
     show_trace(ax, "x", trace)
 
-    x = trace.scale.spaced(4000)
+    x = trace.scale.spaced(30 * _resolution(checked))
     inside = checked.scores_at([j], [x]) <= findings.threshold
     ax.fill_between(x, -1, 2, inside.tolist(), color=NORMAL, alpha=0.1, linewidth=0)
     limits = (x[1:] / 2 + x[:-1] / 2)[np.diff(inside)]
@@ -115,6 +115,11 @@ def strip(
     return ax
 
 
+def _resolution(checked: Checked) -> int:
+    """Grid points along an axis: fewer in a wide table, where filling in the blanks is costly."""
+    return int(np.clip(15_000 / len(checked.model.judge_.gaussian.mean), 40, 140))
+
+
 def _columns(checked: Checked, chosen: Sequence[str | int] | None, n: int) -> list[int]:
     keys = checked.measurements[:n] if chosen is None else chosen
     found = [] if isinstance(keys, str | int) else [checked.measurement(key) for key in keys]
@@ -131,7 +136,10 @@ def _traces(
     checked: Checked, behind: Checked | None, columns: list[int], limit: float
 ) -> list[Trace]:
     """Axes that hold every row and, if it is closed, the whole boundary."""
-    normals, steps = [checked.normal(j) for j in columns], np.linspace(-_SEARCHED, _SEARCHED, 61)
+    normals, steps = (
+        [checked.normal(j) for j in columns],
+        np.linspace(-_SEARCHED, _SEARCHED, _resolution(checked) // 2),
+    )
     grids = np.meshgrid(*(mean + sd * steps for mean, sd in normals), indexing="ij")
     inside = np.nonzero(checked.scores_at(columns, grids) <= limit)
     traces = []
