@@ -14,6 +14,6 @@ def test_the_generated_file_has_the_asked_shape(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the benchmark is for Unix")
 def test_a_command_that_fails_is_not_measured():
-    assert streaming.measured("--version")[2] > 5
+    assert streaming.measured("--help")[2] > 5
     with pytest.raises(SystemExit, match="No such command"):
         streaming.measured("nonsense")

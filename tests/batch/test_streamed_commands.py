@@ -110,6 +110,14 @@ def test_a_file_with_other_columns_is_named_and_no_result_is_left(run, stream, n
     assert not list(Path().glob("*result*"))
 
 
+def test_a_key_that_first_appears_late_is_left_out_with_a_warning(run, stream, new):
+    Path("new.jsonl").write_text(new.write_ndjson() + new[:1].with_columns(note=1).write_ndjson())
+    stream()
+    with pytest.warns(ok.OffkilterWarning, match="'note' is not in the first rows"):
+        run("check m.okm new.jsonl -o result.csv")
+    assert ok.read_table("result.csv").shape == (new.height + 1, new.width + 4)
+
+
 @pytest.mark.parametrize("source", ["good.csv", "pipe"])
 def test_a_streamed_fit_saves_the_model_of_a_fit_in_memory(
     run, stream, plant, few_held, pipe, source

@@ -18,6 +18,7 @@ from offkilter import progress
 from offkilter.batch.runners import Runner, here
 from offkilter.errors import OffkilterError
 from offkilter.tables.files.layout import Facts
+from offkilter.tables.files.options import warn
 from offkilter.tables.files.records import PARQUET_MAGIC
 from offkilter.tables.files.sources import name_of
 from offkilter.tables.frames import as_cells
@@ -203,9 +204,11 @@ def _aligned(table: Table, first_name: str, names: list[str]) -> Table:
     if table.frame.columns == names:
         return table
     if differing := set(table.frame.columns) ^ set(names):
-        other = "its first rows" if table.name == first_name else first_name
-        raise OffkilterError(
-            f"{table.name}: the column {min(differing)!r} is here or in {other}, but not in both. "
-            "Give all parts of the table the same columns, or use them one at a time."
-        )
+        if table.name != first_name:
+            raise OffkilterError(
+                f"{table.name}: the column {min(differing)!r} is here or in {first_name}, but not "
+                "in both. Give every file the same columns, or use them one at a time."
+            )
+        # Only JSON Lines can gain a column, and that should not end the watch of a process.
+        warn(f"{table.name}: {min(differing)!r} is not in the first rows, so it is left out.")
     return Table(table.frame[names], table.name, table.layout, lambda: table.as_written[names])
