@@ -16,9 +16,8 @@ import polars as pl
 
 from offkilter import progress
 from offkilter.batch.runners import Runner, here
-from offkilter.errors import OffkilterError
+from offkilter.errors import OffkilterError, warn
 from offkilter.tables.files.layout import Facts
-from offkilter.tables.files.options import warn
 from offkilter.tables.files.records import PARQUET_MAGIC
 from offkilter.tables.files.sources import name_of
 from offkilter.tables.frames import as_cells
