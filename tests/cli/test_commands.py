@@ -87,6 +87,7 @@ def test_exit_codes(run):
         (None, "check good.csv today.csv -m knn --set k=3", "Its own are: "),
         (None, "check good.csv today.csv --ignore flwo", "Is it 'flow'?"),
         (None, "fit good.csv -o good.csv", "good.csv"),
+        (None, "fit good.csv -o today.csv", "today.csv is the name of a table"),
     ],
 )
 def test_bad_input_gets_one_clear_line(run, content, arguments, message):
@@ -102,6 +103,7 @@ def test_fit_options_are_refused_with_a_model(run):
     run("fit", "good.csv", "-o", "model", "-m", "hotelling")
     code, _, err = run("check", "model", "today.csv", "--alpha", 0.1)
     assert code == 2 and "--alpha was settled" in err
+    assert "it is a saved model" in run("check", "today.csv", "model").err
 
 
 def test_text_and_infinity_are_flagged_and_cannot_steer_the_terminal(run):

@@ -3,6 +3,7 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import offkilter as ok
@@ -32,6 +33,14 @@ def kind(table, **options):
         ("x", ROWS + 1001, "identifier"),
         ("x", np.delete(np.arange(N + 3), [5, 20, 21]), "identifier"),
         ("Sample No.", ROWS % 25, "identifier"),
+        ("lot", 1000 + ROWS // 10, "identifier"),
+        ("Part No.", RNG.integers(1, 9, N).cumsum(), "identifier"),
+        ("Reynolds number", np.sort(RNG.integers(1000, 90_000, N)), "number"),
+        ("Time (s)", ROWS + 0.3 * RNG.random(N), "time"),
+        ("date", [20240101] * N, "time"),
+        ("x", RNG.choice(["10-Jan-24", "2024-08"], N), "time"),
+        ("x", RNG.choice(["<0.01", "<0.01", "0.01", "0.02", "0.05"], N), "number"),
+        ("x", [1.5] + [None] * (N - 1), "empty"),
         ("partId", RNG.permutation(10_000)[:N], "identifier"),
         ("x", [f"{row * 7:03}" for row in RNG.permutation(N)], "identifier"),
         ("x", [f"note {row}" for row in ROWS], "identifier"),
@@ -75,6 +84,7 @@ def test_kinds_can_be_given():
         (["1", "1", "1", "2", "2", "A"], [2.0, 1.0, None, 3.0], [1, 0, -1, 3]),
         (["01", "01", "10"], [10, 1], [1, 0]),
         (["TRUE", "TRUE", "FALSE"], [False, True], [1, 0]),
+        ([True, True, False], [0, 1], [1, 0]),
         (["a", "a", "b"], [" b", "", "A"], [1, -1, 2]),
     ],
 )
@@ -95,6 +105,18 @@ def test_pandas_extension_types():
     block = infer_schema(cells := as_cells(table)).encode(cells).block()
     np.testing.assert_array_equal(block.numbers[:, 0], [1, np.nan, 3])
     assert block.codes.tolist() == [[1, 1], [-1, -1], [0, 0]]
+
+
+def test_other_named_containers_keep_their_names():
+    columns = {"b": [1.0, 2.0], "a": [3.0, 5.0]}
+    frame = pl.DataFrame(columns)
+    for table in (
+        columns,
+        frame.to_dicts(),
+        frame.to_numpy(structured=True),
+        pa.record_batch(columns),
+    ):
+        assert as_cells(table).names == ["b", "a"]
 
 
 def test_too_many_columns_are_refused():

@@ -13,6 +13,7 @@ _N_BLOCKS = 20
 _WINDOW = 5
 # A column that jumps more often than this is following lots, and tomorrow's lots will be new.
 _MOST_GROUPS = 12
+_FEWEST_DISTINCT, _MOST_COPIES = 20, 12
 
 
 def deal_folds(rows: Block) -> Ints:
@@ -21,6 +22,37 @@ def deal_folds(rows: Block) -> Ints:
     A table sorted by a group is cut at the groups first: holding out a small group whole would
     make its rows look abnormal and push the limit far out.
     """
+    if (originals := _originals(rows.numbers)) is not None:
+        distinct, places = np.unique(originals, return_inverse=True)
+        return _deal(rows.take(distinct))[places]
+    return _deal(rows)
+
+
+def _originals(x: Floats) -> Ints | None:
+    """Each row's first copy, if rows were repeated by accident, as when exports overlap.
+
+    A copy in another fold would vouch for its row. Repeats are no accident where values are
+    coarse, or where one row fills much of the table: new rows will repeat those too.
+    """
+    if len(x) < _FEWEST_DISTINCT or not x.size:
+        return None
+    keys = np.einsum("ij,j->i", x, np.sqrt(np.arange(2, x.shape[1] + 2)))
+    if (blank := np.isnan(keys)).any():
+        keys[blank] = np.nansum(x[blank] * np.pi, axis=1)
+    ordered = np.sort(keys)
+    if (ordered[1:] != ordered[:-1]).mean() > 0.98:
+        return None
+    _, first, places, counts = np.unique(keys, True, True, True)
+    ordered = np.sort(x[first], axis=0)
+    # Fine enough that distinct rows seldom share a value, or in several columns never a row.
+    n_values = 1 + (ordered[1:] > ordered[:-1]).sum(axis=0)
+    fine = n_values.max() > 0.9 * len(first) or np.log(n_values).sum() > 4 * np.log(len(x))
+    if len(first) < _FEWEST_DISTINCT or not fine:
+        return None
+    return np.where(counts[places] <= _MOST_COPIES, first[places], np.arange(len(x)))
+
+
+def _deal(rows: Block) -> Ints:
     n = rows.n_rows
     blocks, dealt = np.empty(n, np.int64), 0
     for start, stop in pairwise([0, *_group_starts(rows), n]):

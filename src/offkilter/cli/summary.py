@@ -67,7 +67,8 @@ def model_lines(model: Any) -> list[str]:
     by_note: dict[tuple[bool, str], list[str]] = defaultdict(list)
     for name, note in model.column_notes_.items():
         constant = model.columns_[name] == "constant"
-        by_note[constant, "" if constant else note].append(name)
+        if model.columns_[name] != "number":  # whose notes were given as warnings
+            by_note[constant, "" if constant else note].append(name)
     for (constant, note), names in sorted(by_note.items()):
         what = "Constant, and watched for a change" if constant else f"Set aside because {note}"
         lines.append(f"{what}: {listed(names, 8)}.")

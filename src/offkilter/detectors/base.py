@@ -19,7 +19,7 @@ from offkilter.detectors.intake import FittedTable
 from offkilter.detectors.judge import Judge, finite, raised
 from offkilter.detectors.parameters import is_number, require, require_share, seed_from
 from offkilter.detectors.scorer import Scorer
-from offkilter.errors import OffkilterError
+from offkilter.errors import OffkilterError, warn
 from offkilter.explain.blame import blame_table, expected_table
 from offkilter.explain.findings import Findings, find_reasons
 from offkilter.kernels import threads
@@ -30,6 +30,7 @@ from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema, Selection, infer_schema
 
+_FEWEST_ROWS_FOR_A_LIMIT = 20
 Choice = Callable[[TrainingRows], Ints]
 
 
@@ -157,7 +158,11 @@ class Detector(_DeclaredParameters):
                 law = RankedSurprise.of(law, law.surprise(tame) + np.delete(surprises, wild))
                 rule, note = "empirical", _held_out_note(len(held_out), self.alpha)
             held_out = raised(held_out, surprises, plain_law)
-        judge = Judge(schema, rows.n_rows, scorer, support, rows.gaussian, plain_law, law)
+        intake.warn_of_doubtful_columns(schema)
+        if rule == "empirical" and rows.n_rows < _FEWEST_ROWS_FOR_A_LIMIT and table is not None:
+            warn(f"With only {rows.n_rows} training rows, the limit is a guess. Use 20 or more.")
+        reference = scorer.reference or rows.gaussian
+        judge = Judge(schema, rows.n_rows, scorer, support, reference, plain_law, law)
         self._adopt(judge, rule, note, table)
         if table is not None:
             self._held_out = rows.held.positions(rows.sample_index[scored]), held_out
@@ -261,6 +266,7 @@ class Detector(_DeclaredParameters):
         else:
             cells = as_cells(X)
             (rows, scores), at = self._score(cells), judge.schema.locate(cells)
+            intake.warn_of_blank_columns(rows, judge.schema)
             p, flagged = judge.p_values(scores, self.n_jobs), scores > judge.threshold
 
             def written(cell: tuple[int, int]) -> Any:  # type: ignore[misc]

@@ -11,6 +11,7 @@ from offkilter.detectors.judge import finite
 from offkilter.detectors.numeric import FeatureScorer, Model
 from offkilter.detectors.scorer import Scorer
 from offkilter.normal.features import Features
+from offkilter.normal.gaussian import Gaussian
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
 
@@ -54,6 +55,10 @@ class Evidence(Scorer):
     stray_share: float  # of training rows, which may be abnormal themselves
 
     scores_levels: ClassVar[bool] = True
+
+    @property
+    def reference(self) -> Gaussian | None:
+        return self.panel.features.gaussian
 
     @property
     def chunk_rows(self) -> int:

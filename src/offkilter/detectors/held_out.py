@@ -61,7 +61,9 @@ def cross_fit(
 def wild_rows(held_out: Floats) -> Ints:
     """The odd row, such as one with a typing slip, that would put a small table's limit out of
     reach. Clean data shows one so seldom that leaving it out hardly moves the rate."""
-    count = n_apart(held_out, 1 + len(held_out) // 200, risk=1e-3)
+    n = len(held_out)
+    # Several rows may be a rare normal state, and must lie a great deal further out.
+    count = max(n_apart(held_out, 1 + n // 200, risk=1e-3), n_apart(held_out, n // 20, risk=5e-5))
     return np.sort(np.argsort(held_out)[-count:]) if count else np.empty(0, np.intp)
 
 

@@ -18,6 +18,7 @@ from offkilter.tables.schema import Schema
 # A larger table stays in the caller's memory, and its own scores wait until they are asked for.
 _COPIED_CELLS = 1 << 20
 _SURVEY_CELLS = 1 << 17
+_ROWS_TO_MISS_A_COLUMN = 10
 
 
 def require_rows(cells: Cells) -> None:
@@ -106,6 +107,27 @@ def warn_of_strays(
             f"{str(value)[:40]!r}{more}. Such cells were left out of the fit. Correct them, or "
             "pass categorical= (--categorical) if the column holds categories."
         )
+
+
+def warn_of_doubtful_columns(schema: Schema) -> None:
+    for column in [each for each in schema.watched if each.kind == "number" and each.note][:10]:
+        warn(
+            f"Column {column.name!r} is used as a number, but {column.note}. If that is wrong, "
+            "pass ignore= or categorical= (--ignore, --categorical)."
+        )
+
+
+def warn_of_blank_columns(rows: Rows, schema: Schema) -> None:
+    """A dead sensor raises no alarm by itself, since each row is judged on the cells it has."""
+    if len(rows) < _ROWS_TO_MISS_A_COLUMN:
+        return
+    blank = np.ones(rows.n_columns, bool)
+    for part in (slice(_ROWS_TO_MISS_A_COLUMN), *threads.slices(len(rows), 8192)):
+        blank &= rows.block(part).blanks().all(axis=0)
+        if not blank.any():
+            return
+    names = [repr(schema.watched[at].name) for at in np.flatnonzero(blank)]
+    warn(f"No row has a value for {listed(names, 6)}, so rows were judged on the other columns.")
 
 
 def warn_of_wild_rows(rows: Ints) -> None:

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from offkilter.arrays import Floats, Ints
+from offkilter.normal.gaussian import Gaussian
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
 
@@ -31,6 +32,11 @@ class Scorer(Scale):
     def chunk_rows(self) -> int:
         """Rows to score at a time: enough to hide Python's overhead, few enough to share out."""
         return 8192
+
+    @property
+    def reference(self) -> Gaussian | None:
+        """What reasons should quote, if the method has a cleaner Gaussian than the table's."""
+        return None
 
     def score(self, block: Block) -> Floats:
         """Larger is more abnormal. It depends on nothing but the row, and skips blank cells."""

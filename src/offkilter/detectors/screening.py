@@ -55,7 +55,7 @@ def without_wild_cells(rows: TrainingRows) -> TrainingRows:
 
     if not 1 - _LARGEST_GROUP <= tame(rows.sample).mean() < 1:
         return rows
-    return rows.only(np.flatnonzero(np.concatenate(rows.map_blocks(tame))))
+    return rows.only(rows.where(tame))
 
 
 def bulk(rows: TrainingRows) -> Ints:
@@ -81,7 +81,7 @@ def bulk(rows: TrainingRows) -> Ints:
         x = features.transform(block)[:, is_number] - centre
         return np.all([measure(x) < cut for measure, cut in cuts], axis=0)
 
-    return np.flatnonzero(np.concatenate(rows.map_blocks(within)))
+    return rows.where(within)
 
 
 def _measures(x: Floats, rng: np.random.Generator) -> Iterator[Measure]:

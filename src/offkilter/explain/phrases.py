@@ -13,7 +13,7 @@ from offkilter.normal.one_hot import MAX_SLOTS
 from offkilter.tables.rows import Block
 
 # In standard deviations: a cell this far out is named by itself; one this near needs no comment.
-_PLAINLY_OUT, _UNREMARKABLE = 4.0, 1.5
+_PLAINLY_OUT, _UNREMARKABLE = 4.0, 2.0
 _RARE_SHARE = 0.05
 
 

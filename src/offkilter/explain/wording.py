@@ -8,11 +8,9 @@ def measured(value: float, spread: float) -> str:
     if not (isfinite(value) and isfinite(spread) and spread > 0):
         return exact(value)
     decimals = 1 - floor(log10(spread))
-    if abs(value) > 1e6 * spread and abs(value) >= 1e9 and spread < 1e3:
-        return f"{value:.12g}"
     if decimals > 9 or abs(value) >= 1e15:
         digits = floor(log10(max(abs(value), spread))) + decimals
-        return f"{value:.{min(digits, 14)}e}"
+        return f"{value:.{digits}e}" if digits < 15 else exact(value)
     return f"{round(value, decimals) + 0.0:.{max(decimals, 0)}f}"
 
 

@@ -95,7 +95,7 @@ def _fill(
 ) -> None:
     p = x.shape[1]
     z, pull = work[p], work[p + 1]
-    inverted, n_inverted = blank[p + 1 :], -1  # the blanks whose block `work` holds the inverse of
+    inverted, n_inverted = blank[p + 1 :], -1  # the blanks whose inverse is in `work`
     for i in range(len(x)):
         m = 0
         for j in range(p):  # without branches, since blanks fall where they will

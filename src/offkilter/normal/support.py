@@ -123,7 +123,8 @@ class Support(Stored):
         moved = move > 1e-12 * abs(always)
         if not moved.any():
             return np.zeros(now.shape)
-        moved &= (now != always.astype(np.float32)) & (now.astype(np.float32) != always)
+        rounded = (now == always.astype(np.float32)) | (now.astype(np.float32) == always)
+        moved &= ~rounded | (move >= 1)
         unit = self.usual_move or np.where(always == 0, 1, abs(always))
         return np.where(moved, self.move_surprise + 2 * np.log(np.maximum(move / unit, 1)), 0)
 

@@ -64,6 +64,10 @@ class TrainingRows:
         parts = threads.slices(len(self.held), size)
         return threads.spread(lambda part: work(self.held.block(part)), parts)
 
+    def where(self, test: Callable[[Block], Mask]) -> Ints:
+        """The positions of the rows of `held` that pass."""
+        return np.flatnonzero(np.concatenate(TrainingRows.map_blocks(self, test)))
+
     @cached_property
     def sample_index(self) -> Ints:
         return self.index(SAMPLE_ROWS)

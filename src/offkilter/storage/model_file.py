@@ -12,6 +12,7 @@ import numpy as np
 import offkilter
 from offkilter.errors import OffkilterError
 from offkilter.storage.encoding import Decoder, Encoder
+from offkilter.tables.files.sources import TABLE_SUFFIX
 from offkilter.tables.writing import atomic_write
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ def save(model: "Detector", path: str | PathLike[str]) -> None:
             f"{name} cannot be saved as a model file, which holds only data and could not bring "
             "another library's or your own code back. Pickle it, or fit one of offkilter's methods."
         )
+    if TABLE_SUFFIX.search(str(path)):
+        raise OffkilterError(f"{path} is the name of a table. End the model's with .okm.")
     encoder = Encoder()
     document = {
         "format_version": FORMAT_VERSION,

@@ -97,7 +97,12 @@ def _as_frame(table: Any) -> Any:
         return table.collect()
     if isinstance(table, pl.Series) or nw.dependencies.is_pandas_like_series(table):
         return table.to_frame()
-    return table if nw.dependencies.is_into_dataframe(table) else None
+    if nw.dependencies.is_into_dataframe(table):
+        return table
+    is_records = isinstance(table, list) and bool(table) and isinstance(table[0], dict)
+    if is_records or isinstance(table, dict) or hasattr(table, "__arrow_c_stream__"):
+        return pl.DataFrame(table, strict=False, infer_schema_length=None)
+    return None
 
 
 def _as_array(table: Any) -> np.ndarray:
@@ -112,6 +117,8 @@ def _as_array(table: Any) -> np.ndarray:
 
 
 def _array_cells(array: np.ndarray) -> Cells:
+    if array.dtype.names:
+        return as_cells(pl.DataFrame(np.asarray(array)))
     if array.ndim != 2:
         raise OffkilterError(
             f"Expected a table of rows and columns, got an array of shape {array.shape}. Reshape "

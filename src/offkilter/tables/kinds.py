@@ -1,14 +1,16 @@
 """Deciding what each column is. Setting aside a measurement is worse than keeping an ID."""
 
-import re
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from offkilter.arrays import Floats
 from offkilter.errors import OffkilterError
 from offkilter.stored import Stored
+from offkilter.tables import names
 from offkilter.tables.values import as_numbers, count_levels, holds_numbers
 
 MAX_LEVELS = 100_000
@@ -16,20 +18,7 @@ LARGEST_NUMBER = 1e150  # its square is still a float
 
 # A few rows can rise in even steps, or all differ, by chance.
 _ROWS_TO_TELL = 8
-_SURE_ID_NAME = re.compile(r"(^|[\W_])(id|uuid|serial|key)([\W_]*(no|number))?\W*$|シリアル", re.I)
-_COUNTER_NAME = re.compile(
-    r"(^|[\W_])(no|nr|num|number|index|row|seq|run|sample)\W*$|^unnamed|#|番号|連番|编号|序号|번호",
-    re.I,
-)
-_TIME_NAME = re.compile(
-    r"(^|[\W_])(time|timestamp|date|datetime|epoch|ts)($|[\W_])|日時|時刻|时间", re.I
-)
-_STARTS_LIKE_A_NUMBER = re.compile(r"[-+.]*\d")
-_CODE_TEXT = r"^0\d|^\d{16,}$"  # 007 is a name, not seven
-_TIME_TEXT = (
-    r"^(\d{4}[-/.年]\d{1,2}[-/.月]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{4}|\d{1,2}/\d{1,2}/\d{2}"
-    r"|\d{1,2}:\d{2})($|[\sT:日])"
-)
+_FEWEST_VALUES = 5
 
 
 class Column(Stored):
@@ -44,6 +33,7 @@ class Column(Stored):
     note: str = ""
     levels: tuple[str, ...] | None = None  # of a category, or of constant text
     value: float | None = None  # of a constant number
+    blank_words: tuple[str, ...] = ()  # text so usual among its numbers that it counts as blank
 
     @property
     def watched(self) -> bool:
@@ -92,7 +82,9 @@ def number_column(name: str, numbers: np.ndarray) -> Column:
         if len(values) and values.min() < values.max():
             return Column(name, "number")
     if not len(values):
-        return Column(name, "empty", "it has no values")
+        return Column(
+            name, "empty", "it has no numbers" if np.isinf(numbers).any() else "it has no values"
+        )
     return Column(name, "constant", f"it is always {values[0]:.12g}", value=float(values[0]))
 
 
@@ -113,24 +105,28 @@ def with_levels(name: str, levels: tuple[str, ...]) -> Column:
     return Column(name, "category", levels=levels)
 
 
-def _spaced(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-
-
 def _readable(numbers: np.ndarray) -> np.ndarray:
     values = numbers.astype(float)
     return values[abs(values) < LARGEST_NUMBER]
 
 
 def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool, rest: Whole | None) -> Column:
-    column = number_column(name, numbers)
-    if column.kind != "number" or len(numbers) < _ROWS_TO_TELL:
-        return column
-    label = _spaced(name) if named else ""
+    column, label = number_column(name, numbers), names.spaced(name) if named else ""
     # Evenly spread rows are enough to judge by names; steps need neighbouring rows.
     spread = _readable(numbers[:: max(1, len(numbers) // 2000)])
-    whole = bool((spread == np.round(spread)).all())
-    if whole and _SURE_ID_NAME.search(label):
+    if not column.watched or len(numbers) < _ROWS_TO_TELL:
+        return column
+    if (
+        len(spread) < min(_FEWEST_VALUES, len(numbers) / 4)
+        and len(_readable(numbers)) < _FEWEST_VALUES
+    ):
+        return Column(name, "empty", "it has too few values")
+    whole = bool(len(spread) and (spread == np.round(spread)).all())
+    if whole and names.TIME.search(label) and (abs(spread - 20_500_000) < 1_500_000).all():
+        return Column(name, "time", "it holds dates or times")  # written as 20240131
+    if column.kind == "constant":
+        return column
+    if whole and names.ID.search(label):
         if len(np.unique(spread)) > len(spread) / 2:
             return Column(name, "identifier", "its name and its values are those of an ID")
         if len(np.unique(spread)) <= 1000:
@@ -138,19 +134,35 @@ def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool, rest: Whole
     steps = np.diff(_readable((rest.head if rest else numbers)[:2000]))
     if len(steps) < _ROWS_TO_TELL - 1:
         return column
-    if whole and _COUNTER_NAME.search(label) and np.mean(steps == 1) >= 0.5:
+    if whole and names.COUNTER.search(label) and np.mean(steps == 1) >= 0.5:
         return Column(name, "identifier", "it is a running number")
     if not ((steps >= 0).all() or (steps <= 0).all()):
         return column
     steps = rest.steps if rest else np.diff(_readable(numbers))
+    return _infer_from_steps(column, label, steps, whole and named, spread.min(initial=np.inf))
+
+
+def _infer_from_steps(
+    column: Column, label: str, steps: Floats, whole: bool, least: float
+) -> Column:
+    """For a column that starts out moving in one direction only."""
     rising, usual = bool((steps >= 0).all()), np.median(steps)
-    even = np.mean(abs(steps - usual) <= 1e-6 * abs(usual)) if usual else 0.0
-    # Sorted by a duration such as "cycle time", a table also rises, but neither evenly nor
+    # Sorted by a duration such as "cycle time", a table also rises, but neither steadily nor
     # from anywhere near the seconds since 1970.
-    if rising and _TIME_NAME.search(label) and (even >= 0.5 or spread.min() > 1e7):
-        return Column(name, "time", "its name is that of a time, and it only rises")
-    if even == 1 or (named and whole and even >= 0.8 and (steps * usual > 0).all()):
-        return Column(name, "identifier", "it is a running number")
+    steady = usual > 0 and np.mean(abs(steps - usual) <= 0.2 * usual) >= 0.7
+    if rising and (
+        names.ONLY_TIME.match(label) or (names.TIME.search(label) and (steady or least > 1e7))
+    ):
+        return Column(column.name, "time", "its name is that of a time, and it only rises")
+    even = np.mean(abs(steps - usual) <= 1e-6 * abs(usual)) if usual else 0.0
+    counts = even >= 0.8 and (steps * usual > 0).all()
+    # Whole measurements rise by large steps when sorted, and lot numbers by small ones.
+    counts |= rising and bool(names.COUNTER.search(label)) and np.mean(steps) <= 20
+    if even == 1 or (whole and counts):
+        return Column(column.name, "identifier", "it is a running number")
+    if rising and label and np.count_nonzero(steps) >= 2 * _ROWS_TO_TELL:
+        note = "it only rises, so if it is a counter or a time, later rows will all be flagged"
+        return replace(column, note=note)
     return column
 
 
@@ -165,25 +177,41 @@ def _infer_from_text(name: str, cells: pl.Series, named: bool, rest: Whole | Non
         return with_levels(name, ())
     weights = np.array(list(counts.values()))
     filled = weights.sum()
-    if any(
-        map(_STARTS_LIKE_A_NUMBER.match, counts)
-    ):  # polars is slow to start, and most levels are plain words
+    # polars is slow to start, and most levels are plain words.
+    if any(map(names.NUMBER_START.match, counts)):
         levels = pl.Series(list(counts))
-        numbers = as_numbers(levels)
-        n_numbers, n_stray = weights[np.isfinite(numbers)].sum(), weights[np.isinf(numbers)].sum()
-        # One stray cell is enough of a minority in any but the shortest column.
-        mostly_numbers = n_numbers >= 3 and n_stray <= max(1, 0.2 * (n_numbers + n_stray))
-        if mostly_numbers and not levels.str.contains(_CODE_TEXT).any():
-            return _infer_from_numbers(name, as_numbers(cells), named, rest)
-        if weights[levels.str.contains(_TIME_TEXT).to_numpy()].sum() >= 0.9 * filled:
+        if (words := _words_among_numbers(levels, weights)) is not None:
+            column = _infer_from_numbers(name, as_numbers(cells), named, rest)
+            note = f"{', '.join(map(repr, words[:3]))} is so usual in it that it counts as blank"
+            return (
+                replace(column, note=note, blank_words=words)
+                if words and column.watched
+                else column
+            )
+        if weights[levels.str.contains(names.TIME_TEXT).to_numpy()].sum() >= 0.9 * filled:
             return Column(name, "time", "it holds dates or times")
-    once = np.count_nonzero(weights == 1)
     if (
         named
-        and _SURE_ID_NAME.search(_spaced(name))
+        and names.ID.search(names.spaced(name))
         and len(counts) > max(filled / 3, _ROWS_TO_TELL)
     ):
         return Column(name, "identifier", "its name and its values are those of an ID")
-    if too_many or (filled >= _ROWS_TO_TELL and once > 0.5 * filled):
+    if too_many or (filled >= _ROWS_TO_TELL and np.count_nonzero(weights == 1) > 0.5 * filled):
         return Column(name, "identifier", "nearly every row has a value of its own")
     return with_levels(name, tuple(counts))
+
+
+def _words_among_numbers(levels: pl.Series, weights: np.ndarray) -> tuple[str, ...] | None:
+    """The usual words of a number column, such as "<0.01"; None if it is no number column."""
+    numbers = as_numbers(levels)
+    is_number, is_word = np.isfinite(numbers), np.isinf(numbers)
+    usual = is_word & (weights >= max(3, 0.02 * weights.sum()))
+    # A few whole numbers beside usual words are grades or codes.
+    measured = is_number.sum() >= 10 or (numbers[is_number] % 1 != 0).sum() >= 3
+    n_numbers, n_stray = weights[is_number].sum(), weights[is_word & ~(usual & measured)].sum()
+    # One stray cell is enough of a minority in any but the shortest column.
+    if n_numbers < 3 or n_stray > max(1, 0.2 * (n_numbers + n_stray)):
+        return None
+    if levels.str.contains(names.CODE_TEXT).any():
+        return None
+    return tuple(levels.filter(usual))

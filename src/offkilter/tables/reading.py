@@ -81,6 +81,8 @@ def _tables(source: Source, options: ReadOptions, like: Facts, whole: bool) -> I
 def _cells(file: Opened, options: ReadOptions, like: Facts, whole: bool) -> Iterator[Cells]:
     """Content decides the format, since names lie and pipes have none."""
     start = file.stream.peek(64)[:64]
+    if start.startswith(ZIP_MAGIC) and start[30:].startswith(b"offkilter-model"):
+        raise OffkilterError("it is a saved model, not a table. Use: offkilter check MODEL TABLE.")
     if start.startswith((ZIP_MAGIC, XLS_MAGIC)):
         return iter([read_workbook(file.stream.read(), options, like)])
     if start.startswith(PARQUET_MAGIC) and not start[4:5].decode("latin-1").isprintable():

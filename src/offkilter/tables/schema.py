@@ -1,6 +1,7 @@
 """The columns that a model was fitted on, and the encoding of later tables to match them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -55,7 +56,8 @@ class Schema(Stored):
         whole = self.n_numbers == cells.n_columns and (at is self.order or at == sorted(at))
         if whole and isinstance(cells.data, np.ndarray):
             return Rows(cells.data, codes)
-        return Rows([as_numbers(cells.column(j)) for j in at[: self.n_numbers]], codes)
+        numbers = zip(at[: self.n_numbers], self.watched, strict=False)
+        return Rows([as_numbers(cells.column(j), own.blank_words) for j, own in numbers], codes)
 
     def locate(self, cells: Cells, model_name: str = "the model") -> list[int]:
         """Where the watched columns stand in `cells`: by name if both tables have names."""
@@ -67,7 +69,7 @@ class Schema(Stored):
                 raise OffkilterError(
                     f"The table lacks {_listed(missing)}, which the model was fitted on."
                     f"{_hint(missing[0], set(cells.names) - set(wanted))} Add what is missing, "
-                    f"or fit again with ignore=[{missing[0]!r}] (--ignore)."
+                    f"or fit again with ignore={missing[:8]!r} (--ignore)."
                 )
             return [at for at in found if at is not None]
         if cells.n_columns != len(self.columns):
@@ -89,7 +91,8 @@ class Schema(Stored):
                     columns[own] = kinds.with_levels(column.name, column.levels + added)
             elif column.value is not None:
                 so_far = np.append(column.value, as_numbers(values))
-                columns[own] = kinds.number_column(column.name, so_far)
+                now = kinds.number_column(column.name, so_far)
+                columns[own] = replace(now, blank_words=column.blank_words)
         return Schema(tuple(columns), self.named)
 
 

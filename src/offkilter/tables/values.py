@@ -16,7 +16,7 @@ def holds_numbers(column: np.ndarray | pl.Series) -> bool:
     )
 
 
-def as_numbers(column: np.ndarray | pl.Series) -> np.ndarray:
+def as_numbers(column: np.ndarray | pl.Series, blank_words: tuple[str, ...] = ()) -> np.ndarray:
     """NaN stands for a blank, and infinity for a cell that is not a number."""
     if isinstance(column, np.ndarray):
         return column
@@ -27,7 +27,8 @@ def as_numbers(column: np.ndarray | pl.Series) -> np.ndarray:
     text = as_text(column).str.strip_chars()
     numbers = text.cast(pl.Float64, strict=False)
     unread = (numbers.is_null() & text.is_not_null()).arg_true()
-    stray = unread.filter(~text.gather(unread).str.to_lowercase().is_in(_BLANK_WORDS))
+    blanks = [*_BLANK_WORDS, *(word.lower() for word in blank_words)]
+    stray = unread.filter(~text.gather(unread).str.to_lowercase().is_in(blanks))
     return numbers.scatter(stray, np.inf).to_numpy()
 
 
@@ -67,6 +68,7 @@ def _respelt(level: str, column: np.ndarray | pl.Series, code_of: dict[str, int]
     elif holds_numbers(column):
         spellings = [f"{level}{'' if '.' in level else '.'}{'0' * zeros}" for zeros in (1, 2, 3)]
         spellings += ["0" * zeros + level for zeros in range(1, 9)]
+        spellings += {"0": ["false"], "1": ["true"]}.get(level, [])
     else:
         spellings = []
     return next((code_of[known] for known in spellings if known in code_of), len(code_of))

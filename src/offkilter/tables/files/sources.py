@@ -21,7 +21,7 @@ from offkilter.tables.files import limits
 Source = str | os.PathLike[str] | IO[bytes]
 
 BLOCK_BYTES = 8 << 20
-_TABLE_SUFFIX = re.compile(r"\.(csv|tsv|parquet|pq|jsonl|ndjson|xls[xm]?)(\.gz)?$", re.IGNORECASE)
+TABLE_SUFFIX = re.compile(r"\.(csv|tsv|parquet|pq|jsonl|ndjson|xls[xm]?)(\.gz)?$", re.IGNORECASE)
 
 
 def name_of(source: Source) -> str:
@@ -40,7 +40,7 @@ def expand(source: Source) -> list[Source]:
         found = [
             file
             for file in path.rglob("*")
-            if _TABLE_SUFFIX.search(file.name)
+            if TABLE_SUFFIX.search(file.name)
             and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
         ]
     elif not path.exists() and re.search(r"[*?\[]", str(path)):
