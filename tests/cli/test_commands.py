@@ -137,7 +137,7 @@ def test_demo(run):
     result = ok.read_table("offkilter-demo/result.csv")
     rates = dict(result.group_by("diagnosis").agg(pl.col("reason").is_not_null().mean()).rows())
     assert code == 0 and "report.html" in out and Path("offkilter-demo/report.html").exists()
-    assert rates["malignant"] >= 0.5 and rates["benign"] <= 0.04
+    assert rates["malignant"] >= 0.5 and rates["benign"] <= 0.1
 
 
 def test_the_plant_fault_is_found_and_named(run):

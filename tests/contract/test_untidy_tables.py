@@ -26,6 +26,11 @@ def test_several_slips_neither_blind_auto_nor_spoil_its_reasons():
     assert result["flagged"].all() and result["reason"][0].startswith("x0 is 100.0; expected 10.")
 
 
+def test_rare_flags_do_not_hide_a_fault_in_a_measurement():
+    table = np.c_[RNG.normal(size=(1000, 3)), RNG.random((1000, 5)) < 0.01]
+    assert ok.Auto().fit(table).predict([[6, 0, 0, 0, 0, 0, 0, 0]])[0] == -1
+
+
 def test_a_detection_limit_is_neither_a_category_nor_an_alarm():
     lead = [f"{value:.3f}" if value > 0.01 else "<0.01" for value in RNG.uniform(0, 0.03, 300)]
     with pytest.warns(ok.OffkilterWarning, match="'<0.01' is so usual"):

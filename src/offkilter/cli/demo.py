@@ -9,7 +9,8 @@ from offkilter.cli import terminal
 from offkilter.cli.check import check
 from offkilter.cli.options import Columns, Fitting, Output, Reading
 
-_N_MALIGNANT = 12
+_N_MALIGNANT = 30
+_ALPHA = 0.05  # a screening, in which a miss costs more than a false alarm
 
 
 def demo(
@@ -46,12 +47,19 @@ def demo(
             f"good.csv has {split} benign samples. today.csv has {len(today)} others, of which "
             f"{_N_MALIGNANT} are malignant.",
             "",
-            f"$ offkilter check {good} {new} -o {result} --report {report}",
+            f"$ offkilter check {good} {new} --alpha {_ALPHA} -o {result} --report {report}",
             "",
         ]
     )
     outputs = Output(output=result, report=report)
-    check(good, new, outputs=outputs, fitting=Fitting(), choices=Columns(), reading=Reading())
+    check(
+        good,
+        new,
+        outputs=outputs,
+        fitting=Fitting(alpha=_ALPHA),
+        choices=Columns(),
+        reading=Reading(),
+    )
     found = pl.read_csv(result).filter("flagged")["diagnosis"]
     n_found = int((found == "malignant").sum())
     terminal.show(

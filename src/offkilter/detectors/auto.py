@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Mask
 from offkilter.detectors.base import Detector
 from offkilter.detectors.conditional import Conditional
 from offkilter.detectors.evidence import Evidence, Member, Panel
@@ -15,12 +15,14 @@ from offkilter.detectors.level_evidence import Avoidance, Moves, Rarity
 from offkilter.detectors.parameters import require_choice
 from offkilter.detectors.screening import count_values, landmarks, without_wild_cells
 from offkilter.detectors.views import Isolation, LocalWhitening, NormalScores
+from offkilter.kernels import columns
 from offkilter.kernels.neighbours import Neighbours
 from offkilter.normal.features import Features
 from offkilter.normal.training import TrainingRows
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 8000, 1_000_000
 _MOST_VALUES_OF_A_FLAG = 3
+_LONGEST_FLAG_STEP = 4.0  # standard deviations of a measurement
 _RARITY_IF_ALL_LEVELS = 0.75
 _HANDICAP_IF_ALL_ECHO = 4.0
 
@@ -59,10 +61,12 @@ class Auto(Detector):
         features = Features.fit(rows, scale=True, centre=True, lend_rows=True)
         most = _MOST_CELLS // len(features.kept)
         block = rows.block(min(max(most, _FEWEST_ROWS), _MOST_ROWS))
+        n_values = count_values(block.numbers)
+        features = _with_tame_flags(features, block.numbers, n_values == 2)
         x = features.transform(block)
         n_numbers = int(np.count_nonzero(features.kept < rows.one_hot.n_numbers))
         n_categories = sum(n_levels > 1 for n_levels in rows.n_levels)
-        n_columns, n_values = n_numbers + n_categories, count_values(block.numbers)
+        n_columns = n_numbers + n_categories
         # Among levels and flags, distances take only a few values, and their ratios are noise.
         locality = 0.5 * np.count_nonzero(n_values > _MOST_VALUES_OF_A_FLAG) / n_columns
         rarity = _RARITY_IF_ALL_LEVELS * n_categories / n_columns
@@ -81,6 +85,14 @@ class Auto(Detector):
         if n_categories:
             members.append(Member(Rarity.fit(codes, rows.n_levels), "guard", least_spread=1))
         return Panel(features, tuple(members))
+
+
+def _with_tame_flags(features: Features, numbers: Floats, is_flag: Mask) -> Features:
+    """Standardised, a flag that is seldom set would outweigh a gross fault in a measurement."""
+    low, high, _ = columns.ranges(numbers)
+    most = np.full(features.one_hot.starts[-1], np.inf)
+    most[: len(is_flag)][is_flag] = _LONGEST_FLAG_STEP / (high - low)[is_flag]
+    return replace(features, factor=np.minimum(features.factor, most[features.kept]))
 
 
 def _neighbours(x: Floats, n_numbers: int, locality: float, rarity: float) -> list[Member]:

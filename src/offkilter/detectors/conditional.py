@@ -25,8 +25,9 @@ class Conditional(Model):
         precision = linalg.inv(x.T @ x / n + ridge * np.eye(width), assume_a="pos")
         weights = precision[:, :n_numbers] / np.sqrt(precision.diagonal()[:n_numbers])
         # A column that often has large errors must not drown out the quiet ones.
+        # Nor must a rare flag, whose spread was left below 1.
         usual = np.quantile(abs(x @ weights), 1 - _TAIL, axis=0) / _NORMAL_TAIL
-        return cls(weights / np.maximum(usual, 1))
+        return cls(weights * np.minimum(1 / np.maximum(usual, 1), x[:, :n_numbers].std(axis=0)))
 
     def score(self, x: Floats) -> Floats:
         return abs(x @ self.weights).max(axis=1, initial=0)

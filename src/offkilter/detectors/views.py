@@ -41,8 +41,12 @@ class NormalScores(View):
         for column, at, line in zip(columns, knots, values, strict=True):
             line[:] = column.searchsorted(at) + column.searchsorted(at, "right") + 1
         values = special.ndtri(values / (2 * n + 2))
-        spread = cls(knots, values)(numbers).std(axis=0)[:, None]
-        return cls(knots, values / np.where(knots[:, -1:] > knots[:, :1], spread, 1.0))
+        # A column keeps its spread, which is below 1 for a rare flag.
+        before, after = numbers.std(axis=0).clip(max=1), cls(knots, values)(numbers).std(axis=0)
+        varies = knots[:, -1] > knots[:, 0]
+        return cls(
+            knots, values * np.divide(before, after, np.ones(len(knots)), where=varies)[:, None]
+        )
 
     def __call__(self, x: Floats) -> Floats:
         bent = x.copy()
