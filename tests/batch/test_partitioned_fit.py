@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import offkilter as ok
-from offkilter.detectors.partitioned import fit_partitions
+from offkilter.detectors.core.partitioned import fit_partitions
 from offkilter.tables import kinds, tallies
 from offkilter.tables.frames import as_cells
 from offkilter.tables.partitions import merge

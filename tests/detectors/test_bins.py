@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from offkilter.detectors.bins import Bins
+from offkilter.detectors.parts.bins import Bins
 
 both_rules = pytest.mark.parametrize("even_counts", [True, False])
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
-from offkilter.detectors.exclusive_pairs import exclusive_pairs
-from offkilter.detectors.latent_mixture import LatentMixture
-from offkilter.detectors.level_counts import LevelCounts
+from offkilter.detectors.parts.exclusive_pairs import exclusive_pairs
+from offkilter.detectors.parts.latent_mixture import LatentMixture
+from offkilter.detectors.parts.level_counts import LevelCounts
 from offkilter.kernels.variational import one_hot
 
 

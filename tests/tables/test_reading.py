@@ -251,7 +251,7 @@ def test_options():
         ('[{"a": 1}]', {}, "format"),
         ('{"a": 1}\n{"a": ', {}, "not valid JSON Lines"),
         (bytes(range(256)) * 9, {}, "not a table"),
-        (gzip.compress(b"a,b\n1,2\n")[:-9], {}, "cut off"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-9], {}, "cut off"),
         ("a,b\n1,é\n".encode("cp1252"), {"encoding": "utf8"}, "not valid utf-8"),
         ("a,b\n1,2\n", {"header_row": 9}, r"header_row=9 \(--header-row 9\)"),
         ("mass,b\n1,2\n", {"columns": "mas"}, "no column 'mas'.*'mass'"),
@@ -293,7 +293,7 @@ def test_standard_input_needs_no_heavy_library():
         "import sys, offkilter; print(offkilter.read_table('-').rows(),"
         "{'numba', 'sklearn'} & set(sys.modules))"
     )
-    data = gzip.compress(b"a;b\n1,5;2\n")
+    data = gzip.compress(b"a;b\n1,5;2\n", mtime=0)
     done = subprocess.run([sys.executable, "-c", script], input=data, capture_output=True)
     assert done.stdout.strip() == b"[(1.5, 2)] set()"
 

@@ -13,7 +13,7 @@ from offkilter.batch.runners import Runner, here
 from offkilter.batch.subgroups import whole_subgroups
 from offkilter.calibration.discovery import discovery_cut
 from offkilter.detectors.base import Detector
-from offkilter.detectors.on_dask import portable
+from offkilter.detectors.core.on_dask import portable
 from offkilter.explain.findings import Findings
 from offkilter.tables.reading import Table
 

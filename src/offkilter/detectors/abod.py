@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from offkilter.arrays import Floats
+from offkilter.detectors.core.parameters import require_count
 from offkilter.detectors.numeric import Model, NumericDetector, Training
-from offkilter.detectors.parameters import require_count
 from offkilter.errors import OffkilterError
 from offkilter.kernels.angles import AllRows, NearestRows
 

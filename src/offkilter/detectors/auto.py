@@ -7,18 +7,18 @@ import numpy as np
 
 from offkilter.arrays import Floats, Mask
 from offkilter.detectors.base import Detector
-from offkilter.detectors.conditional import Conditional
-from offkilter.detectors.evidence import Evidence, Member, Panel
-from offkilter.detectors.held_out import cross_fit
+from offkilter.detectors.core.parameters import require_choice
 from offkilter.detectors.knn import NearestRows
-from offkilter.detectors.level_evidence import Avoidance, Moves, Rarity
-from offkilter.detectors.parameters import require_choice
-from offkilter.detectors.screening import count_values, landmarks, without_wild_cells
-from offkilter.detectors.views import Isolation, LocalWhitening, NormalScores
+from offkilter.detectors.parts.conditional import Conditional
+from offkilter.detectors.parts.evidence import Evidence, Member, Panel
+from offkilter.detectors.parts.level_evidence import Avoidance, Moves, Rarity
+from offkilter.detectors.parts.screening import count_values, landmarks, without_wild_cells
+from offkilter.detectors.parts.views import Isolation, LocalWhitening, NormalScores
 from offkilter.kernels import columns
 from offkilter.kernels.neighbours import Neighbours
 from offkilter.normal.features import Features
 from offkilter.normal.training import TrainingRows
+from offkilter.scoring.held_out import cross_fit
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 8000, 1_000_000
 _MOST_VALUES_OF_A_FLAG = 3

@@ -8,9 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from offkilter.arrays import Floats
-from offkilter.detectors.held_out import cross_fit
-from offkilter.detectors.numeric import Model, NumericDetector, Training
-from offkilter.detectors.parameters import (
+from offkilter.detectors.core.parameters import (
     is_number,
     require,
     require_choice,
@@ -18,11 +16,13 @@ from offkilter.detectors.parameters import (
     require_positive,
     require_share,
 )
+from offkilter.detectors.numeric import Model, NumericDetector, Training
 from offkilter.errors import OffkilterError
 from offkilter.kernels import denoising
 from offkilter.kernels.network import ACTIVATIONS, Network
 from offkilter.normal.features import Features
 from offkilter.normal.training import SAMPLE_ROWS, TrainingRows
+from offkilter.scoring.held_out import cross_fit
 from offkilter.tables.frames import Cells
 from offkilter.tables.schema import Schema
 

@@ -12,13 +12,10 @@ from offkilter.arrays import Floats, Ints
 from offkilter.calibration.discovery import discovery_cut
 from offkilter.calibration.empirical import EmpiricalLaw, RankedSurprise
 from offkilter.calibration.laws import FLaw, Law
-from offkilter.detectors import intake, on_dask
-from offkilter.detectors.fitted import FittedState
-from offkilter.detectors.held_out import at_least_own, cross_fit, wild_rows
-from offkilter.detectors.intake import FittedTable
-from offkilter.detectors.judge import Judge, finite, raised
-from offkilter.detectors.parameters import is_number, require, require_share, seed_from
-from offkilter.detectors.scorer import Scorer
+from offkilter.detectors.core import intake, on_dask
+from offkilter.detectors.core.fitted import FittedState
+from offkilter.detectors.core.intake import FittedTable
+from offkilter.detectors.core.parameters import is_number, require, require_share, seed_from
 from offkilter.errors import OffkilterError, warn
 from offkilter.explain.blame import blame_table, expected_table
 from offkilter.explain.findings import Findings, find_reasons
@@ -26,6 +23,9 @@ from offkilter.kernels import threads
 from offkilter.normal.one_hot import OneHot
 from offkilter.normal.support import Support
 from offkilter.normal.training import TrainingRows
+from offkilter.scoring.held_out import at_least_own, cross_fit, wild_rows
+from offkilter.scoring.judge import Judge, finite, raised
+from offkilter.scoring.scorer import Scorer
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema, Selection, infer_schema

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.detectors.boundary_models import Boundary, boundary_from
+from offkilter.detectors.core.parameters import is_number, require, require_choice, require_count
 from offkilter.detectors.numeric import FeatureScorer, NumericDetector, Training
-from offkilter.detectors.parameters import is_number, require, require_choice, require_count
+from offkilter.detectors.parts.boundary_models import Boundary, boundary_from
 from offkilter.kernels import threads
 from offkilter.kernels.dual import Dual
 from offkilter.kernels.kernel_functions import KERNELS, Kernel

@@ -8,11 +8,11 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.detectors.base import Detector
-from offkilter.detectors.bins import Bins
-from offkilter.detectors.held_out import cross_fit
-from offkilter.detectors.level_counts import LevelCounts
-from offkilter.detectors.scorer import Scorer
+from offkilter.detectors.parts.bins import Bins
+from offkilter.detectors.parts.level_counts import LevelCounts
 from offkilter.normal.training import TrainingRows
+from offkilter.scoring.held_out import cross_fit
+from offkilter.scoring.scorer import Scorer
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
 

@@ -9,19 +9,19 @@ from offkilter.arrays import Floats
 from offkilter.calibration.empirical import own_p_values
 from offkilter.calibration.goodness import contradicts, contradicts_in_bulk
 from offkilter.calibration.laws import FLaw, Law
-from offkilter.detectors import mahalanobis
 from offkilter.detectors.base import Choice, Detector
-from offkilter.detectors.decomposition import myt_terms
-from offkilter.detectors.intake import FittedTable
-from offkilter.detectors.judge import Judge
-from offkilter.detectors.mahalanobis import MahalanobisScorer
-from offkilter.detectors.subgroups import Subgroups, fit_chart, without_categories
+from offkilter.detectors.core.intake import FittedTable
+from offkilter.detectors.parts import mahalanobis
+from offkilter.detectors.parts.decomposition import myt_terms
+from offkilter.detectors.parts.mahalanobis import MahalanobisScorer
+from offkilter.detectors.parts.subgroups import Subgroups, fit_chart, without_categories
 from offkilter.errors import OffkilterError
 from offkilter.explain.findings import Findings
 from offkilter.kernels import threads
 from offkilter.normal.one_hot import OneHot
 from offkilter.normal.stream import Stream
 from offkilter.normal.training import TrainingRows
+from offkilter.scoring.judge import Judge
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema, select

@@ -6,8 +6,8 @@ from numbers import Integral
 import numpy as np
 
 from offkilter.arrays import Floats
+from offkilter.detectors.core.parameters import is_number, require, require_count
 from offkilter.detectors.numeric import Model, NumericDetector, Training
-from offkilter.detectors.parameters import is_number, require, require_count
 from offkilter.kernels import forest, forest_sweep
 
 

@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
+from offkilter.detectors.core.parameters import require_choice, require_count
 from offkilter.detectors.numeric import FeatureScorer, Model, NumericDetector, Training
-from offkilter.detectors.parameters import require_choice, require_count
 from offkilter.kernels import threads
 from offkilter.kernels.neighbours import NeighbourIndex
 from offkilter.normal.training import TrainingRows

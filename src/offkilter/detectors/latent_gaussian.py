@@ -6,8 +6,8 @@ import numpy as np
 
 from offkilter.arrays import Floats
 from offkilter.detectors.categorical import CategoricalDetector, LevelTraining
-from offkilter.detectors.latent_mixture import LatentMixture
-from offkilter.detectors.parameters import require_count
+from offkilter.detectors.core.parameters import require_count
+from offkilter.detectors.parts.latent_mixture import LatentMixture
 from offkilter.explain.blame import over_chunks
 from offkilter.tables.frames import FrameStyle, as_cells
 

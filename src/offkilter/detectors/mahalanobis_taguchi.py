@@ -7,8 +7,8 @@ import numpy as np
 
 from offkilter.arrays import Floats
 from offkilter.detectors.hotelling import Hotelling
-from offkilter.detectors.mahalanobis import MahalanobisScorer
-from offkilter.detectors.signal_to_noise import (
+from offkilter.detectors.parts.mahalanobis import MahalanobisScorer
+from offkilter.detectors.parts.signal_to_noise import (
     FeatureSelection,
     group_sn,
     row_sn,

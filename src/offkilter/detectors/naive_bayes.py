@@ -7,8 +7,8 @@ from scipy.special import gammaln
 
 from offkilter.arrays import Floats, Ints
 from offkilter.detectors.categorical import CategoricalDetector, LevelModel, LevelTraining
-from offkilter.detectors.level_counts import LevelCounts, look_up
-from offkilter.detectors.parameters import require, require_choice, require_positive
+from offkilter.detectors.core.parameters import require, require_choice, require_positive
+from offkilter.detectors.parts.level_counts import LevelCounts, look_up
 
 _LEAST_PROBABILITY = 1e-12
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints
 from offkilter.detectors.base import Detector
-from offkilter.detectors.scorer import Scale, Scorer
 from offkilter.kernels.shaping import rows_with_blanks
 from offkilter.normal.features import Features
 from offkilter.normal.training import TrainingRows
+from offkilter.scoring.scorer import Scale, Scorer
 from offkilter.tables.rows import Block, all_finite
 
 

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from offkilter.arrays import Floats
+from offkilter.detectors.core.parameters import is_number, require
 from offkilter.detectors.numeric import Model, NumericDetector, Training
-from offkilter.detectors.parameters import is_number, require
 from offkilter.kernels.products import Metric
 from offkilter.tables.frames import FrameStyle, as_cells
 

@@ -6,8 +6,8 @@ from sklearn.base import clone
 
 from offkilter.detectors.auto import Auto
 from offkilter.detectors.base import Detector
-from offkilter.detectors.parameters import require
-from offkilter.detectors.screening import bulk
+from offkilter.detectors.core.parameters import require
+from offkilter.detectors.parts.screening import bulk
 
 
 def fit_scan(X: Any, detector: Detector | None = None, **parameters: Any) -> Detector:

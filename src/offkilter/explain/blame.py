@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from offkilter.arrays import Floats, Ints, Mask
-from offkilter.detectors.judge import Judge, finite
 from offkilter.kernels import threads
+from offkilter.scoring.judge import Judge, finite
 from offkilter.tables.rows import Block, Rows
 
 # In wider tables only each row's most suspect cells are blanked and scored again.

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offkilter.arrays import Ints, Mask
-from offkilter.detectors.judge import empty_rows
 from offkilter.explain.phrases import Phrases, Reason
 from offkilter.explain.wording import exact, listed, measured, observed, quoted
 from offkilter.normal.relations import Relations
 from offkilter.normal.support import Support
+from offkilter.scoring.judge import empty_rows
 from offkilter.tables.rows import Block
 
 Written = Callable[[int, int], Any]  # a cell as it came, by row and watched column

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from offkilter.arrays import Floats, Mask
-from offkilter.detectors.judge import Judge
 from offkilter.explain.blame import over_chunks
 from offkilter.explain.phrases import Reason
 from offkilter.explain.reasons import reasons
+from offkilter.scoring.judge import Judge
 from offkilter.tables.rows import Rows
 
 RESULT_COLUMNS = ("score", "p_value", "flagged", "reason")

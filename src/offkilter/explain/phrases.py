@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.detectors.judge import Judge
 from offkilter.explain.wording import listed, measured, observed, quoted
 from offkilter.normal.one_hot import MAX_SLOTS
+from offkilter.scoring.judge import Judge
 from offkilter.tables.rows import Block
 
 # In standard deviations: a cell this far out is named by itself; one this near needs no comment.

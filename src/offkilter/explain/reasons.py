@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from offkilter.arrays import Mask
-from offkilter.detectors.judge import Judge, empty_rows
 from offkilter.explain.blame import expected_levels, model_blame
 from offkilter.explain.events import Written, events
 from offkilter.explain.phrases import Departure, Phrases, Reason, Suspect
+from offkilter.scoring.judge import Judge, empty_rows
 from offkilter.tables.rows import Block
 
 _MOST_NAMED = 3

@@ -155,9 +155,9 @@ def _infer_from_steps(
     ):
         return Column(column.name, "time", "its name is that of a time, and it only rises")
     even = np.mean(abs(steps - usual) <= 1e-6 * abs(usual)) if usual else 0.0
-    counts = even >= 0.8 and (steps * usual > 0).all()
+    counts = bool(even >= 0.8 and (steps * usual > 0).all())
     # Whole measurements rise by large steps when sorted, and lot numbers by small ones.
-    counts |= rising and bool(names.COUNTER.search(label)) and np.mean(steps) <= 20
+    counts |= rising and bool(names.COUNTER.search(label)) and float(np.mean(steps)) <= 20
     if even == 1 or (whole and counts):
         return Column(column.name, "identifier", "it is a running number")
     if rising and label and np.count_nonzero(steps) >= 2 * _ROWS_TO_TELL:

@@ -7,7 +7,7 @@ import numpy as np
 
 from offkilter.arrays import Floats
 from offkilter.calibration.discovery import discovery_cut
-from offkilter.detectors.parameters import require_share
+from offkilter.detectors.core.parameters import require_share
 from offkilter.tables.frames import FrameStyle, as_cells
 from offkilter.tables.schema import select
 
@@ -18,7 +18,7 @@ Fitted = TypeVar("Fitted", bound="Detector")
 
 
 def fit(detector: Fitted, frame: Any) -> Fitted:
-    from offkilter.detectors.partitioned import fit_partitions
+    from offkilter.detectors.core.partitioned import fit_partitions
     from offkilter.tables.partitions import DaskPartitions
 
     detector._infer_schema(as_cells(frame._meta))  # a wrong name is reported before the work

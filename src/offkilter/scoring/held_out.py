@@ -7,11 +7,11 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints
 from offkilter.calibration.empirical import n_apart
-from offkilter.detectors.judge import finite
-from offkilter.detectors.scorer import Scorer
 from offkilter.errors import OffkilterError
 from offkilter.kernels import threads
 from offkilter.normal.training import TrainingRows
+from offkilter.scoring.judge import finite
+from offkilter.scoring.scorer import Scorer
 from offkilter.tables.rows import Block
 
 # Smaller refits are mostly Python, which threads only slow down.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from offkilter.arrays import Floats
-from offkilter.detectors.mahalanobis import MahalanobisScorer
+from offkilter.detectors.parts.mahalanobis import MahalanobisScorer
 from offkilter.errors import OffkilterError
 from offkilter.tables.rows import Block
 

@@ -10,10 +10,10 @@ from sklearn.exceptions import NotFittedError
 
 from offkilter.arrays import Floats, Ints
 from offkilter.calibration.empirical import own_p_values
-from offkilter.detectors.intake import FittedTable
-from offkilter.detectors.judge import Judge
+from offkilter.detectors.core.intake import FittedTable
 from offkilter.errors import OffkilterError
 from offkilter.kernels import threads
+from offkilter.scoring.judge import Judge
 
 
 class _NoTrainingRows(OffkilterError, AttributeError):

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from offkilter.detectors import intake
 from offkilter.detectors.base import Detector
-from offkilter.detectors.judge import empty_rows
+from offkilter.detectors.core import intake
 from offkilter.errors import OffkilterError
 from offkilter.kernels import threads
 from offkilter.normal.one_hot import OneHot
 from offkilter.normal.partitioned import Encoding, PartitionedRows
+from offkilter.scoring.judge import empty_rows
 from offkilter.tables.frames import Cells
 from offkilter.tables.partitions import Partitions
 from offkilter.tables.rows import Rows

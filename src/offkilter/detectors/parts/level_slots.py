@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from offkilter.detectors.level_counts import LevelCounts, look_up, starts_of
+from offkilter.detectors.parts.level_counts import LevelCounts, look_up, starts_of
 from offkilter.kernels.variational import one_hot
 from offkilter.stored import Stored
 

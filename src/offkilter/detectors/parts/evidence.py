@@ -6,12 +6,12 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from offkilter.arrays import Floats
-from offkilter.detectors.conditional import Conditional
-from offkilter.detectors.judge import finite
 from offkilter.detectors.numeric import FeatureScorer, Model
-from offkilter.detectors.scorer import Scorer
+from offkilter.detectors.parts.conditional import Conditional
 from offkilter.normal.features import Features
 from offkilter.normal.gaussian import Gaussian
+from offkilter.scoring.judge import finite
+from offkilter.scoring.scorer import Scorer
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
 

@@ -8,13 +8,13 @@ from scipy import special
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.calibration.laws import FLaw, equally_surprising
-from offkilter.detectors.held_out import cross_fit
-from offkilter.detectors.scorer import Scorer
 from offkilter.normal import robust
 from offkilter.normal.features import varying_columns
 from offkilter.normal.gaussian import Gaussian
 from offkilter.normal.one_hot import OneHot
 from offkilter.normal.training import TrainingRows
+from offkilter.scoring.held_out import cross_fit
+from offkilter.scoring.scorer import Scorer
 from offkilter.tables.rows import Block, all_finite
 
 

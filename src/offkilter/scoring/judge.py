@@ -6,11 +6,11 @@ import numpy as np
 
 from offkilter.arrays import Floats, Mask
 from offkilter.calibration.laws import LARGEST_SCORE, Law
-from offkilter.detectors.scorer import Scorer
 from offkilter.kernels import threads
 from offkilter.normal.gaussian import Gaussian
 from offkilter.normal.one_hot import OneHot
 from offkilter.normal.support import Support
+from offkilter.scoring.scorer import Scorer
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block, CompleteBlock, Rows, all_finite
 from offkilter.tables.schema import Schema

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
-from offkilter.detectors.judge import empty_rows
 from offkilter.errors import OffkilterError, warn
 from offkilter.explain.wording import listed
 from offkilter.kernels import columns, threads
+from offkilter.scoring.judge import empty_rows
 from offkilter.tables.frames import Cells, FrameStyle
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from offkilter.detectors.categorical import LevelModel
-from offkilter.detectors.exclusive_pairs import exclusive_pairs, keep_apart
-from offkilter.detectors.level_counts import LevelCounts
-from offkilter.detectors.level_slots import LevelSlots
+from offkilter.detectors.parts.exclusive_pairs import exclusive_pairs, keep_apart
+from offkilter.detectors.parts.level_counts import LevelCounts
+from offkilter.detectors.parts.level_slots import LevelSlots
 from offkilter.kernels.softmax import (
     mixture_conditionals,
     mixture_posterior,

@@ -3,9 +3,9 @@
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.detectors.level_counts import LevelCounts, look_up
-from offkilter.detectors.scorer import Scorer
+from offkilter.detectors.parts.level_counts import LevelCounts, look_up
 from offkilter.normal.one_hot import OneHot
+from offkilter.scoring.scorer import Scorer
 from offkilter.tables.rows import Block
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.detectors.mahalanobis import MahalanobisScorer
+from offkilter.detectors.parts.mahalanobis import MahalanobisScorer
 from offkilter.errors import OffkilterError
 from offkilter.normal.features import varying_columns
 from offkilter.normal.gaussian import Gaussian

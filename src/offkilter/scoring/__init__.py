@@ -1,0 +1,1 @@
+"""The scorer that a method supplies, and its way from scores to verdicts."""

@@ -1,0 +1,42 @@
+"""Imports run one way."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import offkilter as ok
+
+SOURCE = Path(ok.__file__).parent
+LAYERS = [
+    ["arrays", "errors", "progress", "stored"],
+    ["kernels"],
+    ["tables"],
+    ["calibration"],
+    ["normal"],
+    ["scoring"],
+    ["explain"],
+    ["detectors", "storage"],  # a detector has `save`, and loading builds a detector
+    ["evaluation", "batch"],
+    ["reporting", "plot"],
+    ["cli"],
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+
+
+def imported_packages(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("offkilter."):
+            yield node.module.split(".")[1]
+
+
+@pytest.mark.parametrize("package", DEPTH)
+def test_a_package_imports_only_those_beneath_it(package):
+    files = list(SOURCE.glob(f"{package}/**/*.py")) or [SOURCE / f"{package}.py"]
+    for path in files:
+        assert not [name for name in imported_packages(path) if DEPTH[name] > DEPTH[package]], path
+
+
+def test_type_checkers_see_every_exported_name():
+    stub = ast.parse((SOURCE / "__init__.pyi").read_text("utf-8"))
+    assert {alias.name for node in stub.body for alias in node.names} == {*ok.__all__, "plot"}
