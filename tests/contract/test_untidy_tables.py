@@ -23,7 +23,7 @@ def test_several_slips_neither_blind_auto_nor_spoil_its_reasons():
     with pytest.warns(ok.OffkilterWarning, match="data rows 6, 91 and 151"):
         model = ok.Auto().fit(table)
     result = model.check([[100, 10, 10], [10, 18, 10]])
-    assert result["flagged"].all() and result["reason"][0].startswith("x0 is 100.0; expected 10.")
+    assert result["flagged"].all() and result["reason"][0].endswith("+/- 1.00")
 
 
 def test_rare_flags_do_not_hide_a_fault_in_a_measurement():

@@ -84,6 +84,8 @@ def _tail(scores: Floats) -> tuple[float, Floats]:
     likelihood = -trusted * (np.log(_ORIGINS * indices) + indices)
     weights = np.exp(likelihood - likelihood.max())[:, 0]
     steps = np.log1p(np.expm1(_TAIL_KNOTS) / (excess[-1] / typical + _ORIGINS)) / indices
+    # Who asks a large table for a rate beyond its ranks fears false alarms most of all.
+    steps /= 1 + 0.3 * min(1.0, n / 400)
     survival = weights @ (1 + steps / trusted) ** -trusted
     return float(typical), np.log(survival[0] / survival)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from offkilter.kernels import kernel_sums as loops
 from offkilter.kernels.threads import slices, spread, stop_if_cancelled
+from offkilter.kernels.vectors import LANES
 from offkilter.stored import Stored
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid")
@@ -52,7 +53,7 @@ class Expansion:
             kernel.name, loops.POWER
         )
         unit = 1.0 if self._finish == loops.POWER else 2 / math.log(2)
-        right = np.zeros((n_rows + -n_rows % loops.LANES, n_columns + 1))
+        right = np.zeros((n_rows + -n_rows % LANES, n_columns + 1))
         np.multiply(moved, unit * kernel.gamma, out=right[:n_rows, :-1])
         if kernel.name == "rbf":
             self._stretch = -unit * kernel.gamma / 2
@@ -60,7 +61,7 @@ class Expansion:
         else:
             self._stretch = 0.0
             right[:, -1] = unit * kernel.coef0
-        self._panels = right.reshape(-1, loops.LANES, n_columns + 1).transpose(0, 2, 1).copy()
+        self._panels = right.reshape(-1, LANES, n_columns + 1).transpose(0, 2, 1).copy()
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         if self._direction is not None:

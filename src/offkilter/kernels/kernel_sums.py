@@ -5,21 +5,15 @@ offset as a last column: the left one is (x - origin, stretch |x - origin|^2). T
 in panels of `LANES` rows, column by column.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import exprel
 
 from offkilter.kernels.compiling import summing_kernel
+from offkilter.kernels.vectors import LANES, add, load, multiply_add, repeat, store
 
 # What is done to an inner product t: t^degree, 2^t for t <= 0, or tanh(t ln(2) / 2).
 POWER, EXPONENTIAL, TANH = range(3)
-LANES = 8
 LEAST_EXPONENT = -900.0
 
 _GROUP = 6  # 6 x 8 running sums fill twelve of AVX2's sixteen registers
@@ -35,48 +29,35 @@ _EXP2_SERIES = tuple(
 _EXPONENT_BIAS = 2.0**52 + 1023  # 2^52 puts a whole number in the lowest bits
 
 
-@intrinsic
-def _multiply(typing: Any, left: Any, row: Any, panels: Any, panel: Any, tile: Any, at: Any) -> Any:
-    """Set tile[:, at : at + LANES] from left[row : row + _GROUP] and panels[panel].
+@summing_kernel
+def _multiply(
+    left: np.ndarray, row: int, lines: np.ndarray, first: int, width: int, tile: np.ndarray
+) -> None:
+    """Fill the tile from left[row : row + _GROUP] and the panels that start at lines[first].
 
     The vectors are explicit: with 20 columns BLAS took 1.3 ns a product, and this takes 1.0.
     """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        left, panels, tile = (
-            context.make_array(signature.args[k])(context, builder, arguments[k]) for k in (0, 2, 4)
-        )
-        row, panel, at = arguments[1::2]
-        vector = ir.VectorType(ir.DoubleType(), LANES)
-        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
-        depth = builder.extract_value(left.shape, 1)
-
-        def cell(array: Any, line: Any, width: Any, column: Any) -> Any:
-            return builder.gep(array.data, [builder.add(builder.mul(line, width), column)])
-
-        def factors(column: Any) -> list[tuple[Any, Any]]:
-            """For each left row, its value in every lane beside the panel's values."""
-            line = builder.add(builder.mul(panel, depth), column)
-            start = cell(panels, line, row.type(LANES), row.type(0))
-            right = builder.load(builder.bitcast(start, vector.as_pointer()), align=8)
-            pairs = []
-            for i in range(_GROUP):
-                value = builder.load(cell(left, builder.add(row, row.type(i)), depth, column))
-                lanes = builder.insert_element(vector(None), value, row.type(0))
-                pairs.append((builder.shuffle_vector(lanes, lanes, first_lane), right))
-            return pairs
-
-        last = builder.sub(depth, row.type(1))
-        sums = [cgutils.alloca_once_value(builder, builder.fadd(*pair)) for pair in factors(last)]
-        with cgutils.for_range(builder, last) as loop:
-            for total, pair in zip(sums, factors(loop.index), strict=True):
-                product = builder.fmul(*pair, flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        for i, total in enumerate(sums):
-            start = cell(tile, row.type(i), row.type(_TILE), at)
-            builder.store(builder.load(total), builder.bitcast(start, vector.as_pointer()), align=8)
-
-    return types.void(left, types.intp, panels, types.intp, tile, types.intp), generate
+    last = left.shape[1] - 1
+    for at in range(0, width, LANES):
+        offsets = load(lines, first + last, 0)
+        a, b = add(repeat(left, row, last), offsets), add(repeat(left, row + 1, last), offsets)
+        c, d = add(repeat(left, row + 2, last), offsets), add(repeat(left, row + 3, last), offsets)
+        e, f = add(repeat(left, row + 4, last), offsets), add(repeat(left, row + 5, last), offsets)
+        for k in range(last):
+            right = load(lines, first + k, 0)
+            a = multiply_add(repeat(left, row, k), right, a)
+            b = multiply_add(repeat(left, row + 1, k), right, b)
+            c = multiply_add(repeat(left, row + 2, k), right, c)
+            d = multiply_add(repeat(left, row + 3, k), right, d)
+            e = multiply_add(repeat(left, row + 4, k), right, e)
+            f = multiply_add(repeat(left, row + 5, k), right, f)
+        store(tile, 0, at, a)
+        store(tile, 1, at, b)
+        store(tile, 2, at, c)
+        store(tile, 3, at, d)
+        store(tile, 4, at, e)
+        store(tile, 5, at, f)
+        first += last + 1
 
 
 @summing_kernel
@@ -135,7 +116,7 @@ def accumulate(
     matrix: np.ndarray,
 ) -> None:
     """Add sum_j weights[j] k(x_i, j) to sums[i], and fill `matrix` with k unless it has no rows."""
-    n_rows, n_columns = x.shape
+    (n_rows, n_columns), lines = x.shape, panels.reshape(-1, LANES)
     for first in range(0, n_rows, _BLOCK):
         height = min(_BLOCK, n_rows - first)
         for i in range(height):
@@ -147,8 +128,7 @@ def accumulate(
         for start in range(0, len(weights), _TILE):
             part = weights[start : start + _TILE]
             for group in range(0, height, _GROUP):
-                for at in range(0, len(part), LANES):
-                    _multiply(left, group, panels, (start + at) // LANES, tile, at)  # type: ignore[call-arg]
+                _multiply(left, group, lines, start // LANES * (n_columns + 1), len(part), tile)
                 top, bottom = first + group, min(first + group + _GROUP, n_rows)
                 _finish(finish, degree, tile, part, sums[top:bottom])
                 for i in range(top, min(bottom, len(matrix))):

@@ -79,6 +79,11 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
 
 
 @_intrinsic
+def add(typing: Any, left: Any, right: Any) -> Any:
+    return _vector(_vector, _vector), lambda _, builder, __, arguments: builder.fadd(*arguments)
+
+
+@_intrinsic
 def subtract(typing: Any, left: Any, right: Any) -> Any:
     return _vector(_vector, _vector), lambda _, builder, __, arguments: builder.fsub(*arguments)
 

@@ -88,6 +88,13 @@ def number_column(name: str, numbers: np.ndarray) -> Column:
     return Column(name, "constant", f"it is always {values[0]:.12g}", value=float(values[0]))
 
 
+def unless_sparse(column: Column, n_values: int, n_rows: int) -> Column:
+    """A few numbers in an otherwise blank column show neither a constant nor a spread."""
+    if 0 < n_values < min(_FEWEST_VALUES, n_rows / 4):
+        return Column(column.name, "empty", "it has too few values")
+    return column
+
+
 def category_column(name: str, cells: np.ndarray | pl.Series) -> Column:
     return with_levels(name, tuple(count_levels(cells)))
 
@@ -114,13 +121,10 @@ def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool, rest: Whole
     column, label = number_column(name, numbers), names.spaced(name) if named else ""
     # Evenly spread rows are enough to judge by names; steps need neighbouring rows.
     spread = _readable(numbers[:: max(1, len(numbers) // 2000)])
+    if len(spread) < _FEWEST_VALUES:
+        column = unless_sparse(column, len(_readable(numbers)), len(numbers))
     if not column.watched or len(numbers) < _ROWS_TO_TELL:
         return column
-    if (
-        len(spread) < min(_FEWEST_VALUES, len(numbers) / 4)
-        and len(_readable(numbers)) < _FEWEST_VALUES
-    ):
-        return Column(name, "empty", "it has too few values")
     whole = bool(len(spread) and (spread == np.round(spread)).all())
     if whole and names.TIME.search(label) and (abs(spread - 20_500_000) < 1_500_000).all():
         return Column(name, "time", "it holds dates or times")  # written as 20240131

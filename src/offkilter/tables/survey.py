@@ -90,7 +90,8 @@ class Survey:
         if levels is None and cells.dtype == pl.String and column.kind != "number":
             return None  # numbers in some parts and text in others
         if column.kind in ("constant", "empty"):
-            return kinds.number_column(cells.name, numbers.extremes)
+            column = kinds.number_column(cells.name, numbers.extremes)
+            return kinds.unless_sparse(column, numbers.n_values, numbers.n_rows)
         return column
 
     def _category(self, at: int) -> Column | None:

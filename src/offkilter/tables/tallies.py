@@ -50,6 +50,7 @@ class Numbers:
     """A column's cells read as numbers. Each pair is empty while there is nothing to put in it."""
 
     n_rows: int
+    n_values: int
     extremes: Floats
     ends: Floats  # the first number and the last
     extreme_steps: Floats
@@ -67,6 +68,7 @@ class Numbers:
             steps = np.diff(values)
         return cls(
             len(cells),
+            len(values),
             _extremes(values),
             _ends(values),
             _extremes(steps),
@@ -80,6 +82,7 @@ class Numbers:
         stray = later.first_stray and (self.n_rows + later.first_stray[0], later.first_stray[1])
         return Numbers(
             self.n_rows + later.n_rows,
+            self.n_values + later.n_values,
             _extremes(np.append(self.extremes, later.extremes)),
             _ends(np.append(self.ends, later.ends)),
             _extremes(np.concatenate([self.extreme_steps, across, later.extreme_steps])),
