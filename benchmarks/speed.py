@@ -1,6 +1,7 @@
 """Time the headline cases beside the peers, on all cores, and print a Markdown table."""
 
 import argparse
+import warnings
 
 from benchmarks.cases import Case, all_cases
 from benchmarks.measuring import duration, machine, measure
@@ -26,6 +27,7 @@ def main() -> None:
     if options.list:
         print(*(case.name for case in cases), sep="\n")
         return
+    warnings.simplefilter("ignore")  # peers warn freely
     print(machine(), end="\n\n")
     if options.quick:
         print("A quick run. The targets are set for the sizes of a full one.", end="\n\n")

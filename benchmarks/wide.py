@@ -11,7 +11,6 @@ import polars as pl
 
 from benchmarks.measuring import machine, measure
 from benchmarks.wide_cells import METHODS, Cell, cells
-from offkilter import OffkilterWarning
 
 
 def main() -> None:
@@ -23,7 +22,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.methods) - set(METHODS):
         parser.error(f"there is no method {min(unknown)}")
-    warnings.simplefilter("ignore", OffkilterWarning)
+    warnings.simplefilter("ignore")  # peers warn freely
     print(machine(), end="\n\n")
     results = pl.DataFrame(
         [

@@ -46,7 +46,7 @@ def test_filling_matches_the_conditional_gaussian():
     np.testing.assert_array_equal(found.lost, np.isnan(z).sum(axis=1))
 
 
-@pytest.mark.parametrize("shape", [(2, 1), (101, 3), (50, 70)])
+@pytest.mark.parametrize("shape", [(2, 1), (1001, 3), (50, 70)])
 def test_column_summaries(shape):
     rng = np.random.default_rng(0)
     x = rng.normal(size=shape) + 1e7
@@ -54,6 +54,9 @@ def test_column_summaries(shape):
     low, high, checksum = columns.ranges(x)
     np.testing.assert_array_equal([low, high], [np.nanmin(x, axis=0), np.nanmax(x, axis=0)])
     np.testing.assert_allclose(columns.means_and_spreads(x), [np.nanmean(x, 0), np.nanstd(x, 0)])
+    assert np.isnan(checksum) == np.isnan(x).any()
+    x = np.nan_to_num(x)
+    checksum = columns.ranges(x)[2]
     x[1, -1] += 0.01
     assert columns.ranges(x)[2] != checksum
 

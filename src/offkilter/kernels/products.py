@@ -14,6 +14,7 @@ from offkilter.kernels.vectors import (
     LANES,
     load,
     multiply_add,
+    prefetch,
     repeat,
     store,
     subtract,
@@ -89,6 +90,8 @@ def _centre_tile(x: Floats, start: int, centre: Floats, tile: Floats) -> int:
 def _squared_norms(x: Floats, centre: Floats, lower: Floats, tile: Floats, out: Floats) -> None:
     for start in range(0, len(x), _TILE):
         for i in range(0, _centre_tile(x, start, centre, tile), _GROUP):
+            for j in range(0, _GROUP * x.shape[1], LANES):  # the next tile arrives meanwhile
+                prefetch(x, start + _TILE + i, j)
             first = second = third = fourth = zeros()
             for axis in range(0, lower.shape[1], LANES):
                 a = b = c = d = zeros()
@@ -113,6 +116,8 @@ def _scatter(x: Floats, centre: Floats, tile: Floats, out: Floats) -> None:
         for i in range(count):
             tile[i, width] = 1.0
         for j in range(0, width, _GROUP):
+            for k in range(0, _GROUP * _TILE, LANES):  # the next tile arrives meanwhile
+                prefetch(x, start + _TILE, j * _TILE + k)
             for k in range(j // LANES * LANES, width + 1, LANES):
                 a, b = load(out, j, k), load(out, j + 1, k)
                 c, d = load(out, j + 2, k), load(out, j + 3, k)

@@ -79,6 +79,21 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Start fetching matrix[row, column] from memory. It may lie beyond the matrix."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), cgutils.voidptr_t
+        )
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[_INDEX] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])  # read, keep, data
+
+    return types.void(matrix, types.intp, types.intp), emit
+
+
+@_intrinsic
 def add(typing: Any, left: Any, right: Any) -> Any:
     return _vector(_vector, _vector), lambda _, builder, __, arguments: builder.fadd(*arguments)
 

@@ -16,6 +16,7 @@ from offkilter.normal.one_hot import OneHot
 from offkilter.tables.rows import Block, CompleteBlock, Rows, all_finite
 
 SAMPLE_ROWS = 20_000
+_BLOCK_CELLS = 1 << 19
 Result = TypeVar("Result")
 
 
@@ -60,7 +61,8 @@ class TrainingRows:
 
     def map_blocks(self, work: Callable[[Block], Result]) -> list[Result]:
         """`work` on every row, a block at a time and in order, spread over threads."""
-        size = max(8192, 16 * self.one_hot.starts[-1])
+        width = self.one_hot.starts[-1]
+        size = max(min(_BLOCK_CELLS // width, 32768), 16 * width)
         parts = threads.slices(len(self.held), size)
         return threads.spread(lambda part: work(self.held.block(part)), parts)
 

@@ -47,8 +47,15 @@ class Judge(Stored):
             return self._statistics(*rows.screened()) if n else np.empty(0)
         parts, out = self.chunks(n), np.empty(n)
 
+        hopeful = self.support is None and self._scores_unscreened
+
+        @np.errstate(all="ignore")
         def score(part: slice) -> None:
-            out[part] = self._statistics(*rows.screened(part))
+            scores = self.scorer.score_unscreened(rows.unscreened(part)) if hopeful else None
+            if scores is None:
+                out[part] = self._statistics(*rows.screened(part))
+            else:
+                out[part] = self.scorer.to_statistic(scores)
 
         with threads.using(n_jobs):
             threads.spread(score, parts, "Scoring")
@@ -62,6 +69,10 @@ class Judge(Stored):
         if x.dtype.kind != "f" or not all_finite(x := np.array(x, np.float64, order="C")):
             return None
         return self._statistics(CompleteBlock(x, _NO_CODES[: len(x)]), None)
+
+    @property
+    def _scores_unscreened(self) -> bool:
+        return type(self.scorer).score_unscreened is not Scorer.score_unscreened
 
     @cached_property
     def _plain_width(self) -> int:

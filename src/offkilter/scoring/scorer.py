@@ -42,6 +42,11 @@ class Scorer(Scale):
         """Larger is more abnormal. It depends on nothing but the row, and skips blank cells."""
         raise NotImplementedError
 
+    def score_unscreened(self, block: Block) -> Floats | None:
+        """For a method so quick that looking for blanks first would show: the scores if they
+        prove that every number was an ordinary one, else None."""
+        return None
+
     def blame(self, block: Block) -> Floats | None:
         """Rows x watched columns. None, or a row of NaN, leaves it to the fall in score when a
         cell is blanked."""

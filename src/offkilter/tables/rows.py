@@ -30,7 +30,7 @@ class Block(NamedTuple):
         return self.numbers.shape[1] + self.codes.shape[1]
 
     def take(self, rows: Ints | Mask | slice) -> "Block":
-        return type(self)(self.numbers[rows], self.codes[rows])
+        return type(self)(_taken(self.numbers, rows), _taken(self.codes, rows))
 
     def is_plain(self) -> bool:
         """True if it has no categories and is known to have no blanks."""
@@ -50,6 +50,13 @@ class Block(NamedTuple):
 
 class CompleteBlock(Block):
     """A block whose numbers are known to have no blanks, which saves looking again."""
+
+
+def _taken(x: np.ndarray, rows: Ints | Mask | slice) -> np.ndarray:
+    """x[rows]. On short contiguous rows, `take` is several times as fast as indexing."""
+    if isinstance(rows, slice) or not x.flags.c_contiguous:
+        return x[rows]
+    return x.compress(rows, axis=0) if rows.dtype == bool else x.take(rows, axis=0)
 
 
 def stack(blocks: list[Block]) -> Block:
@@ -85,6 +92,10 @@ class Rows:
         """Where rows of this view stand in the whole table."""
         return rows if self.index is None else self.index[rows]
 
+    def unscreened(self, rows: slice) -> Block:
+        """The block without a look for blanks, for a pass that will show them anyway."""
+        return replace(self, complete=True).block(rows)
+
     def copy(self) -> "Rows":
         """In our own memory, as one matrix."""
         block, unreadable = self.screened()
@@ -103,14 +114,14 @@ class Rows:
         """
         if self.index is not None:
             rows = self.index[rows]
-        codes = self.codes[rows]
+        codes = _taken(self.codes, rows)
         if isinstance(self.numbers, list):
             numbers = np.empty((len(codes), len(self.numbers)))
             for position, column in enumerate(self.numbers):
                 numbers[:, position] = column[rows]
         else:
             # numba would compile every kernel again for read-only arrays.
-            numbers = self.numbers[rows]
+            numbers = _taken(self.numbers, rows)
             if not (numbers.dtype == np.float64 and numbers.flags.carray):
                 numbers = np.array(numbers, np.float64, order="C")
         if self.complete or all_finite(numbers):

@@ -12,12 +12,12 @@ from offkilter.explain.wording import listed
 from offkilter.kernels import columns, threads
 from offkilter.scoring.judge import empty_rows
 from offkilter.tables.frames import Cells, FrameStyle
-from offkilter.tables.rows import Rows
+from offkilter.tables.rows import Rows, all_finite
 from offkilter.tables.schema import Schema
 
 # A larger table stays in the caller's memory, and its own scores wait until they are asked for.
 _COPIED_CELLS = 1 << 20
-_SURVEY_CELLS = 1 << 17
+_SURVEY_CELLS = 1 << 19
 _ROWS_TO_MISS_A_COLUMN = 10
 
 
@@ -81,10 +81,7 @@ class FittedTable:
         return self.fingerprint is not None
 
     def unchanged_rows(self, schema: Schema) -> Rows:
-        if (
-            self.is_borrowed
-            and _survey(replace(self.rows, complete=False), schema).checksum != self.fingerprint
-        ):
+        if self.is_borrowed and _survey(self.rows, schema).checksum != self.fingerprint:
             raise OffkilterError(
                 "The training table was changed in place after fit, so its rows can no longer "
                 "be checked. Fit again, or fit on a copy."
@@ -150,13 +147,21 @@ class _Survey(NamedTuple):
 def _survey(rows: Rows, schema: Schema) -> _Survey:
     empty, strays = np.zeros(len(rows), bool), [np.empty((0, 2), np.intp)]
 
+    rows = replace(rows, complete=False)
+
     def survey(part: slice) -> tuple[Floats, Floats, float, bool]:
-        block, unreadable = rows.screened(part)
-        if not block.is_plain():
+        block = rows.unscreened(part)
+        low, high, checksum = columns.ranges(block.numbers)
+        complete = bool(np.isfinite(checksum)) and all_finite(low) and all_finite(high)
+        if not complete:
+            block, unreadable = rows.screened(part)
+            low, high, _ = columns.ranges(block.numbers)
+            checksum = columns.ranges(np.nan_to_num(block.numbers, nan=1.0))[2]
+            if unreadable is not None and unreadable.any():
+                strays.append(np.argwhere(unreadable) + np.array([part.start, 0]))
+        if not (complete and schema.varying[: schema.n_numbers].any()):
             empty[part] = empty_rows(block, schema)
-        if unreadable is not None and unreadable.any():
-            strays.append(np.argwhere(unreadable) + np.array([part.start, 0]))
-        return *columns.ranges(block.numbers), unreadable is None
+        return low, high, checksum, complete
 
     parts = threads.slices(len(rows), max(1, _SURVEY_CELLS // rows.n_columns))
     low, high, checksums, complete = zip(*threads.spread(survey, parts), strict=True)

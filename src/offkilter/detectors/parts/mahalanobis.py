@@ -49,6 +49,12 @@ class MahalanobisScorer(Scorer):
             distances[at] = equally_surprising(self.law(int(count)), self.law(), distances[at])
         return distances
 
+    def score_unscreened(self, block: Block) -> Floats | None:
+        if len(self.kept) < block.n_columns or not all_finite(block.numbers[:64]):
+            return None
+        distances = self.gaussian.distances(block.numbers)
+        return distances if all_finite(distances) else None
+
     def blame(self, block: Block) -> Floats:
         """The larger of a column's term alone and its term given the other columns."""
         x, owners = self.matrix(block), self.one_hot.owners[self.kept]

@@ -4,7 +4,10 @@ A column's kind is "number", "digits" (identifiers such as 007), "date", "time",
 "code" (text in which NA is a level). It is None while the column holds only blanks.
 """
 
+import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import polars as pl
 
@@ -22,6 +25,8 @@ _BLANK_VALUE = (
 _IP_ADDRESS = r"^((1?\d?\d|2[0-5]\d)\.){3}(1?\d?\d|2[0-5]\d)$"
 _TRUTHS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 _SAMPLE_SIZE = 1000
+_LONG = 50_000
+_NO_NUMBER = r"\d[-/:]\d|^\p{L}.*\d"
 
 
 def looks_blank(cells: pl.Series) -> pl.Series:
@@ -51,7 +56,9 @@ def type_cells(
     frame: pl.DataFrame, layout: Layout, options: ReadOptions, like: Facts
 ) -> tuple[pl.DataFrame, Layout]:
     """The typed frame, and the layout with the spellings that were found."""
-    columns = [_examine(cells, layout.separator, options, like) for cells in frame]
+    examine = partial(_examine, separator=layout.separator, options=options, like=like)
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # polars gives a column one thread
+        columns = list((pool.map if frame.height > _LONG else map)(examine, frame))
     shown = [column.decimal for column in columns if column.decimal]
     if not shown:  # the first cells did not tell, so look at all
         marks = (
@@ -96,7 +103,12 @@ def _examine(cells: pl.Series, separator: str | None, options: ReadOptions, like
     else:
         if options.missing:
             cells = _blanked(cells, cells.str.strip_chars(PADDING).is_in(options.missing))
-        if kind in (None, "number", "date"):
+        # In a long column, the first cells spare us the ways of reading that would fail.
+        head = cells.drop_nulls().head(_SAMPLE_SIZE) if len(cells) > _LONG else None
+        is_wordy = head is not None and head.str.contains(_NO_NUMBER).any()
+        if is_wordy and kind in (None, "date") and (iso := dates.read_iso(cells)) is not None:
+            return _Column(iso, "date")
+        if kind in (None, "number", "date") and not is_wordy:
             column = _plain_numbers(cells)
     if column is None:
         return _spelled_values(cells.str.strip_chars(PADDING), kind, unit)
@@ -186,7 +198,7 @@ def _read_numbers(
 
 
 def _without_missing(cells: pl.Series, missing: tuple[str, ...]) -> pl.Series:
-    if cells.dtype.is_float() and cells.is_nan().any():
+    if cells.dtype.is_float() and math.isnan(cells.sum()):
         cells = cells.fill_nan(None)
     if missing and cells.dtype.is_numeric():
         dtype = cells.dtype if cells.dtype.is_float() else pl.Float64
