@@ -14,6 +14,7 @@ PRINTED = {
     "tokyo": ["low and high: p = 0.138 as a new row, 0.059 as a fitted one", "expected 10.4"],
     "two_clusters": ["FastABOD flags 20 rows; 18 are scattered"],
     "breast_cancer": ["Autoencoder", "One-class SVM", "SVDD", "Isolation forest"],
+    "breast_cancer_classic": ["Autoencoder", "cubic kernel: 52 of 569", "SVDD", "Isolation forest"],
     "categorical": ["20 abnormal rows", "Latent Gaussian", "Naive Bayes, Dirichlet"],
 }
 

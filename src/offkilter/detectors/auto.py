@@ -1,26 +1,35 @@
 """The default detector: a few complementary members, each judged against held-out rows."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
 
 from offkilter.arrays import Floats, Mask
+from offkilter.calibration.folds import N_FOLDS
 from offkilter.detectors.base import Detector
 from offkilter.detectors.core.parameters import require_choice
 from offkilter.detectors.knn import NearestRows
+from offkilter.detectors.numeric import FeatureScorer
 from offkilter.detectors.parts.conditional import Conditional
 from offkilter.detectors.parts.evidence import Evidence, Member, Panel
 from offkilter.detectors.parts.level_evidence import Avoidance, Moves, Rarity
 from offkilter.detectors.parts.screening import count_values, landmarks, without_wild_cells
 from offkilter.detectors.parts.views import Isolation, LocalWhitening, NormalScores
-from offkilter.kernels import columns
+from offkilter.kernels import columns, threads
 from offkilter.kernels.neighbours import Neighbours
 from offkilter.normal.features import Features
 from offkilter.normal.training import TrainingRows
 from offkilter.scoring.held_out import cross_fit
+from offkilter.scoring.judge import finite
+from offkilter.tables.rows import Block
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 8000, 1_000_000
+# With this many rows a fold hardly changes the views, and refitting them would triple the time.
+_ROWS_TO_SHARE_VIEWS = 5000
+_N_VIEWS = 2
 _MOST_VALUES_OF_A_FLAG = 3
 _LONGEST_FLAG_STEP = 4.0  # standard deviations of a measurement
 _RARITY_IF_ALL_LEVELS = 0.75
@@ -49,18 +58,28 @@ class Auto(Detector):
         require_choice("wary", self.wary, (False, True))
 
     def _fit_scorer(self, rows: TrainingRows) -> Evidence:
-        panel = self._fit_panel(rows)
-        held_out = cross_fit(self._fit_panel, panel, rows, shape=(len(panel.members),))
+        tame = without_wild_cells(rows)
+        panel = self._fit_tame(tame)
+        n, width = rows.sample.n_rows, len(panel.features.kept)
+        if tame is rows and n >= max(_ROWS_TO_SHARE_VIEWS, 25 * width):
+            others = replace(panel, members=panel.members[_N_VIEWS:])
+            refit = partial(self._fit_panel, near=False)
+            rest = cross_fit(refit, others, rows, shape=(len(others.members),))
+            held_out = np.hstack([_held_out_isolation(panel, rows), rest])
+        else:
+            held_out = cross_fit(self._fit_panel, panel, rows, shape=(len(panel.members),))
         return Evidence(panel, held_out, 0.02 if self.wary else 0.002)
 
     def _held_out_scores(self, scorer: Evidence, rows: TrainingRows) -> Floats:
         return scorer.strongest(scorer.held_out)
 
-    def _fit_panel(self, rows: TrainingRows) -> Panel:
-        rows = without_wild_cells(rows)
+    def _fit_panel(self, rows: TrainingRows, near: bool = True) -> Panel:
+        return self._fit_tame(without_wild_cells(rows), near)
+
+    def _fit_tame(self, rows: TrainingRows, near: bool = True) -> Panel:
+        """Without `near`, the members that search for neighbours are left out."""
         features = Features.fit(rows, scale=True, centre=True, lend_rows=True)
-        most = _MOST_CELLS // len(features.kept)
-        block = rows.block(min(max(most, _FEWEST_ROWS), _MOST_ROWS))
+        block = rows.block(_most_rows(features))
         n_values = count_values(block.numbers)
         features = _with_tame_flags(features, block.numbers, n_values == 2)
         x = features.transform(block)
@@ -70,7 +89,7 @@ class Auto(Detector):
         # Among levels and flags, distances take only a few values, and their ratios are noise.
         locality = 0.5 * np.count_nonzero(n_values > _MOST_VALUES_OF_A_FLAG) / n_columns
         rarity = _RARITY_IF_ALL_LEVELS * n_categories / n_columns
-        members = _neighbours(x, n_numbers, float(locality), rarity)
+        members = _neighbours(x, n_numbers, float(locality), rarity) if near else []
         if self.wary:
             # Abnormal rows vouch for their close neighbours, but not for a quarter of the table.
             members = [replace(member, role="guard", rarity=0.0) for member in members]
@@ -85,6 +104,36 @@ class Auto(Detector):
         if n_categories:
             members.append(Member(Rarity.fit(codes, rows.n_levels), "guard", least_spread=1))
         return Panel(features, tuple(members))
+
+
+def _most_rows(features: Features) -> int:
+    return min(max(_MOST_CELLS // len(features.kept), _FEWEST_ROWS), _MOST_ROWS)
+
+
+def _held_out_isolation(panel: Panel, rows: TrainingRows) -> Floats:
+    """The full fit's views, searching only the rows outside each fold."""
+    fold_of_point = rows.folds_at(rows.index(_most_rows(panel.features)))
+    scores = np.empty((rows.sample.n_rows, _N_VIEWS))
+
+    @np.errstate(all="ignore")
+    def scored(view: int, kept: Mask, block: Block) -> Floats:
+        model = panel.members[view].model
+        assert isinstance(model, Isolation)
+        return finite(FeatureScorer(panel.features, model.among(kept)).score(block))
+
+    def hold_out(task: tuple[int, int]) -> None:
+        (fold, view), inside = task, rows.folds == task[0]
+        scores[inside, view] = scored(view, fold_of_point != fold, rows.held_out.take(inside))
+
+    def thinning(view: int) -> float:
+        """How much further away high scorers' neighbours lie when a random fifth are gone."""
+        top = np.argsort(scores[:, view])[-len(scores) // 20 :]
+        probes, lots = rows.sample.take(top), rows.rng().random(len(fold_of_point))
+        fewer, every = (scored(view, lots < share, probes) for share in (1 - 1 / N_FOLDS, 1))
+        return float(np.median((fewer + 1e-12) / (every + 1e-12)).clip(1, 2))
+
+    threads.spread(hold_out, list(product(range(N_FOLDS), range(_N_VIEWS))), "Setting the limit")
+    return scores / threads.spread(thinning, range(_N_VIEWS))
 
 
 def _with_tame_flags(features: Features, numbers: Floats, is_flag: Mask) -> Features:

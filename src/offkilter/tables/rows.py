@@ -116,9 +116,11 @@ class Rows:
             rows = self.index[rows]
         codes = _taken(self.codes, rows)
         if isinstance(self.numbers, list):
-            numbers = np.empty((len(codes), len(self.numbers)))
+            # Copying columns whole and then transposing beats writing each with a stride.
+            columns = np.empty((len(self.numbers), len(codes)))
             for position, column in enumerate(self.numbers):
-                numbers[:, position] = column[rows]
+                columns[position] = column[rows]
+            numbers = columns.T.copy()
         else:
             # numba would compile every kernel again for read-only arrays.
             numbers = _taken(self.numbers, rows)

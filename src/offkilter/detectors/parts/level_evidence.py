@@ -40,6 +40,8 @@ class Moves(Scorer):
         return cls(columns, np.fmax.reduce(numbers[:, columns]))
 
     def score(self, block: Block) -> Floats:
+        if not len(self.columns):
+            return np.zeros(block.n_rows)
         # Passing through float32 is no move.
         moved = abs(block.numbers[:, self.columns] - self.values) > 1e-7 * abs(self.values)
         return moved.sum(axis=1, dtype=float)

@@ -1,11 +1,12 @@
 """Auto's two ways of looking at a row's neighbours."""
 
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import linalg, special
 
-from offkilter.arrays import Floats, Ints
+from offkilter.arrays import Floats, Ints, Mask
 from offkilter.detectors.numeric import Model
 from offkilter.kernels import threads, warping
 from offkilter.kernels.neighbours import NeighbourIndex, Neighbours
@@ -98,9 +99,12 @@ class Isolation(Model):
         vars(model)["_index"] = index
         return model, own
 
+    def among(self, kept: Mask) -> "Isolation":
+        return replace(self, points=self.points[kept], spacing=self.spacing[kept])
+
     def score(self, x: Floats) -> Floats:
         distances, indices = _nearest(self._index, self.view(x), len(self.points))
-        around = self.spacing[indices].mean(axis=1) + _LEAST_SPACING
+        around = self.spacing[indices].sum(axis=1) / indices.shape[1] + _LEAST_SPACING
         return _weighted(distances) / around**self.locality
 
     @cached_property
@@ -118,5 +122,10 @@ def _nearest(index: NeighbourIndex, queries: Floats, n_points: int) -> Neighbour
 
 def _weighted(distances: Floats) -> Floats:
     """The mean in which the i-th nearest row counts 1/i."""
-    weights = 1 / np.arange(1, distances.shape[1] + 1)
-    return distances @ (weights / weights.sum())
+    return distances @ _weights(distances.shape[1])
+
+
+@cache
+def _weights(count: int) -> Floats:
+    weights = 1 / np.arange(1, count + 1)
+    return weights / weights.sum()
