@@ -47,7 +47,7 @@ def table_row(case: Case, quick: bool, memory: bool) -> str:
             cells[name] = f"skipped ({error.name} is not installed)"
             continue
         cells[name] = duration(seconds[name])
-        if memory and rise is not None:
+        if memory and rise is not None and case.in_process:
             cells[name] += f" ({rise:,.0f} MiB)"
     ours = seconds.pop(OURS)
     ratio = min(seconds.values()) / ours if seconds else None

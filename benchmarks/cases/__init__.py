@@ -22,6 +22,7 @@ class Case:
     ours: Contender
     peers: Mapping[str, Contender]
     target: float | None = None  # the least ratio of the fastest peer's time to ours
+    in_process: bool = True  # memory is measured only in this process
 
 
 def all_cases(quick: bool) -> list[Case]:

@@ -30,16 +30,21 @@ def cases(quick: bool) -> Iterator[Case]:
         yield Case(f"read_table, {n:,} x 20 CSV, {what}", ours, {"bare polars": bare}, 1 / 1.5)
     small = _process("-m", "offkilter", "check", 300, 1000, "-o", None)
     importing = {"import sklearn.ensemble": _process("-c", "import sklearn.ensemble")}
-    yield Case("offkilter check, 300 and 1,000 rows", small, importing, 1 / 2)
+    yield Case("offkilter check, 300 and 1,000 rows", small, importing, 1 / 2, in_process=False)
     first = _process("-m", "offkilter", "check", 300, 1000, "-o", None, compiled=False)
     yield Case(
-        "offkilter check, the first run after installing", first, {"a later run": small}, 1 / 10
+        "offkilter check, the first run after installing",
+        first,
+        {"a later run": small},
+        1 / 10,
+        in_process=False,
     )
     yield Case(
         f"offkilter check, forest, 10,000 and {n:,} rows",
         _process("-m", "offkilter", "check", 10_000, n, "-o", None, "-m", "isolation-forest"),
         {"pandas and PyOD": _process("-c", _PYOD_SCRIPT, 10_000, n, None)},
         2,
+        in_process=False,
     )
 
 

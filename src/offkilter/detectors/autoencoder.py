@@ -189,7 +189,8 @@ class Autoencoder(NumericDetector):
             scores[_WITHHELD] = scorer.score(rows.held_out.take(np.arange(len(scores))[_WITHHELD]))
             return scores
         if not self._continues:
-            return super()._held_out_scores(scorer, rows)
+            # A fixed number of steps learns about as much from half of a large table.
+            return cross_fit(self._fit_scorer, scorer, rows, halves=self.epochs == "auto")
         # The earlier weights may have seen the held-out rows, so refits start afresh.
         fresh = replace(self, warm_start=False, epochs=len(scorer.model.learner.losses))
         scores = cross_fit(fresh._fit_scorer, scorer, rows)

@@ -28,7 +28,7 @@ class Forest(Model):
         return totals
 
     def to_statistic(self, scores: Floats) -> Floats:
-        return np.exp2(-1 / scores)
+        return np.exp2(-1.0 / scores)
 
     @np.errstate(divide="ignore")
     def from_statistic(self, statistics: Floats) -> Floats:

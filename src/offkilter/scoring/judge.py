@@ -19,6 +19,7 @@ from offkilter.tables.schema import Schema
 UNUSABLE_SURPRISE = float(-np.log(1e-9))
 _CHUNK_CELLS = 1 << 19
 _FEW_ROWS = 32
+_FLOAT64 = np.dtype(np.float64)
 _NO_CODES = np.empty((_FEW_ROWS, 0), np.int32)
 
 
@@ -66,7 +67,11 @@ class Judge(Stored):
         the time of scoring one row."""
         if x.ndim != 2 or x.shape[1] != self._plain_width or not 0 < len(x) <= _FEW_ROWS:
             return None
-        if x.dtype.kind != "f" or not all_finite(x := np.array(x, np.float64, order="C")):
+        if x.dtype is not _FLOAT64 or not x.flags.carray:
+            if x.dtype.kind != "f":
+                return None
+            x = np.array(x, np.float64, order="C")
+        if not all_finite(x):
             return None
         return self._statistics(CompleteBlock(x, _NO_CODES[: len(x)]), None)
 
