@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from offkilter.kernels import neighbours
 from offkilter.kernels.neighbours import NeighbourIndex
 
 TABLES = {
@@ -17,6 +18,12 @@ TABLES = {
 }
 
 
+@pytest.fixture(params=["tree", "products"])
+def either_search(request, monkeypatch):
+    build = neighbours._Tree if request.param == "tree" else lambda points, groups: None
+    monkeypatch.setattr(neighbours, "_pruning_tree", build)
+
+
 def slow_distances(points, queries, k, skip, excluded=None):
     distances = cdist(queries, points)
     if excluded is not None:
@@ -28,9 +35,9 @@ def slow_distances(points, queries, k, skip, excluded=None):
 
 
 @pytest.mark.parametrize("kind", TABLES)
-@pytest.mark.parametrize("shape", [(1, 1), (4, 2), (130, 5), (1500, 2), (2100, 3), (2200, 60)])
+@pytest.mark.parametrize("shape", [(1, 1), (4, 2), (130, 5), (2100, 3), (2200, 60), (17_000, 2)])
 @pytest.mark.parametrize("skip", [0, 1, 10**9])
-def test_search_matches_all_pairs(kind, shape, skip):
+def test_search_matches_all_pairs(kind, shape, skip, either_search):
     rng = np.random.default_rng(0)
     points = TABLES[kind](rng, shape)
     queries = np.vstack([points[:20], TABLES[kind](rng, (20, shape[1])), points[:1] + 1e45])
@@ -43,17 +50,16 @@ def test_search_matches_all_pairs(kind, shape, skip):
 
 
 @pytest.mark.parametrize("n_columns", [2, 30])
-def test_a_query_can_exclude_its_own_group(n_columns):
+def test_a_query_can_exclude_its_own_group(n_columns, either_search):
     points = np.random.default_rng(1).normal(size=(1500, n_columns)).cumsum(axis=0)
     groups = np.arange(1500) // 75 % 5
-    for tree in (True, False):
-        found = NeighbourIndex(points, groups, tree).query(points[::7], 4, groups=groups[::7])
-        expected = slow_distances(points, points[::7], 4, 1, groups[::7, None] == groups)
-        np.testing.assert_allclose(found.distances, expected, rtol=1e-12)
+    found = NeighbourIndex(points, groups).query(points[::7], 4, groups=groups[::7])
+    expected = slow_distances(points, points[::7], 4, 1, groups[::7, None] == groups)
+    np.testing.assert_allclose(found.distances, expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("n_columns", [3, 50])
-def test_results_do_not_depend_on_the_batch(n_columns):
+def test_results_do_not_depend_on_the_batch(n_columns, either_search):
     rng = np.random.default_rng(2)
     points, queries = rng.integers(4, size=(2, 1200, n_columns)) / 3
     index = NeighbourIndex(points)
@@ -64,16 +70,15 @@ def test_results_do_not_depend_on_the_batch(n_columns):
         np.testing.assert_array_equal(alone.indices[0], together.indices[row])
 
 
-@pytest.mark.parametrize("tree", [True, False])
-def test_a_distance_too_large_to_square_stays_finite(tree):
+def test_a_distance_too_large_to_square_stays_finite(either_search):
     points = np.random.default_rng(3).normal(size=(1200, 2))
-    found = NeighbourIndex(points, tree=tree).query(np.array([[1e300, 0.0]]), 3)
+    found = NeighbourIndex(points).query(np.array([[1e300, 0.0]]), 3)
     assert np.all(found.distances == 1e150)
     assert np.all(found.indices >= 0)
 
 
 @pytest.mark.parametrize("k", [1, 31, 32, 33, 100])
-def test_any_number_of_neighbours(k):
+def test_any_number_of_neighbours(k, either_search):
     points = np.random.default_rng(k).normal(size=(300, 7))
     found = NeighbourIndex(points).query(points, k)
     np.testing.assert_allclose(found.distances, slow_distances(points, points, k, 1), rtol=1e-12)

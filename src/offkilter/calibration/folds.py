@@ -5,12 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.kernels.jumps import find_jumps
+from offkilter.kernels.jumps import WINDOW, find_jumps
 from offkilter.tables.rows import Block
 
 N_FOLDS = 5
 _N_BLOCKS = 20
-_WINDOW = 5
 # A column that jumps more often than this is following lots, and tomorrow's lots will be new.
 _MOST_GROUPS = 12
 _FEWEST_DISTINCT, _MOST_COPIES = 20, 12
@@ -64,11 +63,11 @@ def _deal(rows: Block) -> Ints:
 
 
 def _group_starts(rows: Block) -> list[int]:
-    if rows.n_rows < 4 * _WINDOW:
+    if rows.n_rows < 4 * WINDOW:
         return []
     starts: set[int] = set()
     changes = rows.codes[1:] != rows.codes[:-1]
-    most = min(_MOST_GROUPS, rows.n_rows // (2 * _WINDOW))
+    most = min(_MOST_GROUPS, rows.n_rows // (2 * WINDOW))
     if changes.size:
         starts.update(1 + np.flatnonzero(changes[:, changes.sum(axis=0) < most].any(axis=1)))
     if rows.numbers.size:
@@ -81,10 +80,9 @@ def _jumps(x: Floats, most: int) -> list[int]:
     every = max(1, len(x) // 128)
     step, move = (
         np.sort(abs(x[lag::every] - x[:-lag:every]), axis=0)[(len(x) - lag) // every // 2]
-        for lag in (1, _WINDOW)
+        for lag in (1, WINDOW)
     )
     # A drifting column moves further in a window than in a step, and must jump further to count.
     usual = move * np.maximum(move / np.where(step > 0, step, np.inf), 1)
-    counts, places = np.zeros(x.shape[1], np.int64), np.zeros((x.shape[1], most), np.int64)
-    find_jumps(x, _WINDOW, usual, counts, places)
+    counts, places = find_jumps(x, usual, most)
     return [at for j in np.flatnonzero(counts % most) for at in places[j, : counts[j]]]

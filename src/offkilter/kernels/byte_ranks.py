@@ -13,6 +13,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from offkilter.kernels.compiling import kernel
+from offkilter.kernels.vectors import aligned
 
 BLOCK = 256  # rows; their bytes fill half of AVX2's registers
 _PAGE = 255
@@ -57,16 +58,9 @@ def index_thresholds(
 
 def byte_ranks(index: RankIndex, x: np.ndarray) -> np.ndarray:
     """The bytes of `x`, as blocks x pages x BLOCK rows. The last block is padded."""
-    blocks = aligned_blocks(-(-len(x) // BLOCK), int(index.columns["n_pages"].sum()))
+    blocks = aligned((-(-len(x) // BLOCK), int(index.columns["n_pages"].sum()), BLOCK), np.int8)
     _fill_pages(x, *index, np.zeros(BLOCK), np.empty(BLOCK, np.uint32), blocks)
     return blocks
-
-
-def aligned_blocks(n_groups: int, n_blocks: int) -> np.ndarray:
-    """Blocks of bytes that start on a cache line, so that no vector load straddles two."""
-    size = n_groups * n_blocks * BLOCK
-    room = np.empty(size + 64, np.int8)
-    return room[-room.ctypes.data % 64 :][:size].reshape(n_groups, n_blocks, BLOCK)
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:

@@ -11,15 +11,10 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
-from offkilter.kernels.byte_ranks import (
-    BLOCK,
-    RankIndex,
-    aligned_blocks,
-    byte_ranks,
-    index_thresholds,
-)
+from offkilter.kernels.byte_ranks import BLOCK, RankIndex, byte_ranks, index_thresholds
 from offkilter.kernels.compiling import kernel
 from offkilter.kernels.forest import Trees
+from offkilter.kernels.vectors import aligned
 
 # Few enough for the processor to learn their branches; 400 at once were 1.7 times slower.
 _TREES_AT_ONCE = 34
@@ -66,7 +61,7 @@ def sweep(plan: Plan, x: np.ndarray) -> np.ndarray:
     """Each row's path length summed over the trees, in the trees' units."""
     blocks = byte_ranks(plan.ranks, x)
     totals = np.full((len(blocks), BLOCK), plan.unsplit_length, np.uint32)
-    stack = aligned_blocks(1, plan.depth)[0]
+    stack = aligned((plan.depth, BLOCK), np.int8)
     for first in range(0, len(plan.tree_edges) - 1, _TREES_AT_ONCE):
         edges = plan.tree_edges[first : first + _TREES_AT_ONCE + 1]
         _add_trees(blocks, plan.splits, edges, stack, totals)

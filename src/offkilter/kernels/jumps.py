@@ -5,31 +5,50 @@ import numpy as np
 from offkilter.arrays import Floats
 from offkilter.kernels.compiling import kernel
 
+WINDOW = 5
+_CELLS_AT_ONCE = 128
 
-@kernel
-def find_jumps(x: Floats, window: int, usual: Floats, counts: np.ndarray, at: np.ndarray) -> None:
-    """Record in `at[j]`, until it is full, where column j's windows before and after lie apart.
+
+def find_jumps(x: Floats, usual: Floats, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, how often up to `most` its windows before and after a row lie apart, and
+    at which rows.
 
     `usual` is the median move over one window. For independent normal rows it is about one
     standard deviation, and the windows' means must differ by more than six standard errors.
     """
-    for i in range(window, x.shape[0] - window + 1):
-        for j in range(x.shape[1]):
-            step = x[i, j] - x[i - 1, j]
-            # One seldom-taken branch is far quicker than several that go either way.
-            near, far = x[i + 1, j] - x[i - 2, j], x[i + 2, j] - x[i - 3, j]
-            slight = (abs(near) <= 1.5 * usual[j]) | (abs(far) <= 1.5 * usual[j])
-            if slight | (not abs(step) > 2 * usual[j]) or counts[j] == at.shape[1]:
-                continue
-            sign = 1.0 if step > 0 else -1.0
-            before, after, shift = -np.inf, np.inf, 0.0
-            for k in range(window):
-                earlier, later = sign * x[i - 1 - k, j], sign * x[i + k, j]
-                if earlier == earlier and later == later:
-                    before, after = max(before, earlier), min(after, later)
-                    shift += later - earlier
-                if after <= before:
-                    break
-            if after - before > 1.5 * usual[j] and shift > 4 * window * usual[j]:
-                at[j, counts[j]] = i
-                counts[j] += 1
+    counts, at = np.zeros(x.shape[1], np.int64), np.zeros((x.shape[1], most), np.int64)
+    _find(x, x.ravel(), np.tile(usual, 1 + _CELLS_AT_ONCE // x.shape[1]), counts, at)
+    return counts, at
+
+
+@kernel
+def _find(x: Floats, cells: Floats, usual: Floats, counts: np.ndarray, at: np.ndarray) -> None:
+    """`usual` is repeated for several rows, which one vectorised look can nearly always clear."""
+    width, end = x.shape[1], len(x) - WINDOW + 1
+    for first in range(WINDOW, end, len(usual) // width):
+        stop = min(first + len(usual) // width, end)
+        start, suspect, row = np.uint64(first * width), False, np.uint64(width)
+        for cell in range(np.uint64((stop - first) * width)):
+            later, earlier, gap = start + cell, start + cell - row, 1.5 * usual[cell]
+            step = cells[later] - cells[earlier]
+            no_rise, no_fall = not step > 2 * usual[cell], not step < -2 * usual[cell]
+            for _ in range(WINDOW - 1):
+                later, earlier = later + row, earlier - row
+                step = cells[later] - cells[earlier]
+                no_rise, no_fall = no_rise | (step <= gap), no_fall | (step >= -gap)
+            suspect |= not (no_rise & no_fall)
+        for i in range(first, stop if suspect else first):
+            for j in range(width):
+                step = x[i, j] - x[i - 1, j]
+                if not abs(step) > 2 * usual[j] or counts[j] == at.shape[1]:
+                    continue
+                sign = 1.0 if step > 0 else -1.0
+                before, after, shift = -np.inf, np.inf, 0.0
+                for k in range(WINDOW):
+                    was, now = sign * x[i - 1 - k, j], sign * x[i + k, j]
+                    if was == was and now == now:
+                        before, after = max(before, was), min(after, now)
+                        shift += now - was
+                if after - before > 1.5 * usual[j] and shift > 4 * WINDOW * usual[j]:
+                    at[j, counts[j]] = i
+                    counts[j] += 1

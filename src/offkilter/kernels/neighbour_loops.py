@@ -6,112 +6,162 @@ A query's best rows so far are a line of `squares` (rising squared distances) an
 import numpy as np
 
 from offkilter.kernels.compiling import kernel, summing_kernel
+from offkilter.kernels.vectors import SINGLE_LANES, lesser, load, multiply_add, repeat, store
 
 LEAF = 32
-RUN = 64
+GROUP = 6  # queries at once: their running sums fill twelve of AVX2's sixteen registers
+CELLS_AT_ONCE = 1024
 _LARGEST = 1e300
+_VISITED = np.int32(2**31 - 1)
 
 
 @kernel
-def find_ceilings(
-    bounds: np.ndarray,
-    offsets: np.ndarray,
-    rounding: float,
-    groups: np.ndarray,
-    query_groups: np.ndarray,
-    k: int,
-    lanes: np.ndarray,
-    ceilings: np.ndarray,
+def lay_panels(
+    points: np.ndarray,
+    depth: int,
+    centre: np.ndarray,
+    scale: float,
+    margin: float,
+    lines: np.ndarray,
 ) -> None:
-    """For each query, a value in `bounds` that none of its k nearest rows exceeds.
+    """A panel holds one row from each of SINGLE_LANES cells: a line for each column, and one for
+    their squared lengths. The last row is repeated as padding."""
+    n_rows, width = points.shape
+    for panel in range(len(lines) // (width + 1)):
+        block, level = divmod(panel, depth)
+        for lane in range(SINGLE_LANES):
+            row, square = min((block * SINGLE_LANES + lane) * depth + level, n_rows - 1), 0.0
+            for j in range(width):
+                moved = (points[row, j] - centre[j]) * scale
+                lines[panel * (width + 1) + j, lane] = moved
+                square += moved * moved
+            lines[panel * (width + 1) + width, lane] = margin * square
 
-    Rows are dealt into lanes, and k lanes' nearest rows are k rows. Starting from there spares
-    most of the insertions, which otherwise cost more than the products in a small table.
-    """
-    n_lanes = np.uint64(len(lanes))
-    for q in range(len(bounds)):
-        copy, own = np.float32(-offsets[q] * (1 - rounding) + 1e-34), query_groups[q]
-        for lane in range(n_lanes):
-            lanes[lane] = np.inf
-        for run in range(np.uint64(bounds.shape[1]) // n_lanes):
-            for lane in range(n_lanes):
-                bound = bounds[q, run * n_lanes + lane]
-                counts = (bound > copy) & (groups[run * n_lanes + lane] != own)
-                # The built-in min would compile to masked stores, at twice the time.
-                lanes[lane] = np.minimum(lanes[lane], bound if counts else np.float32(np.inf))
-        kth = np.float32(-np.inf)
-        for value in lanes:
-            n_nearer = np.int32(0)
-            for lane in range(n_lanes):
-                n_nearer += np.int32(lanes[lane] < value)
-            kth = max(kth, value if n_nearer < k else kth)
-        reach = (kth + offsets[q] * (1 + 8 * rounding) + 1e-34) / (1 - 4 * rounding)
-        ceilings[q] = reach - offsets[q] if k <= len(lanes) else np.inf
+
+@kernel
+def _bound_cells(
+    left: np.ndarray, n_queries: int, lines: np.ndarray, first: int, depth: int, least: np.ndarray
+) -> None:
+    """least[q, c] becomes the least of -2 q.p + |p|^2 over the `depth` rows p of cell c."""
+    last = left.shape[1] - 1
+    for cell in range(0, least.shape[1], SINGLE_LANES):
+        if first == len(lines):
+            break
+        for q in range(0, n_queries, GROUP):
+            for level in range(depth):
+                at = first + level * (last + 1)
+                a = b = c = d = e = f = load(lines, at + last, 0)
+                for j in range(last):
+                    right = load(lines, at + j, 0)
+                    a = multiply_add(repeat(left, q, j), right, a)
+                    b = multiply_add(repeat(left, q + 1, j), right, b)
+                    c = multiply_add(repeat(left, q + 2, j), right, c)
+                    d = multiply_add(repeat(left, q + 3, j), right, d)
+                    e = multiply_add(repeat(left, q + 4, j), right, e)
+                    f = multiply_add(repeat(left, q + 5, j), right, f)
+                if level:
+                    a, b = lesser(a, load(least, q, cell)), lesser(b, load(least, q + 1, cell))
+                    c, d = lesser(c, load(least, q + 2, cell)), lesser(d, load(least, q + 3, cell))
+                    e, f = lesser(e, load(least, q + 4, cell)), lesser(f, load(least, q + 5, cell))
+                store(least, q, cell, a)
+                store(least, q + 1, cell, b)
+                store(least, q + 2, cell, c)
+                store(least, q + 3, cell, d)
+                store(least, q + 4, cell, e)
+                store(least, q + 5, cell, f)
+        first += depth * (last + 1)
 
 
 @summing_kernel
-def refine(
-    bounds: np.ndarray,
-    offsets: np.ndarray,
-    ceilings: np.ndarray,
-    unit: float,
-    start: int,
+def search_cells(
     points: np.ndarray,
-    order: np.ndarray,
     groups: np.ndarray,
+    lines: np.ndarray,
+    depth: int,
+    centre: np.ndarray,
+    scale: float,
+    margin: float,
     queries: np.ndarray,
     query_groups: np.ndarray,
     skips: np.ndarray,
     squares: np.ndarray,
     found: np.ndarray,
+    left: np.ndarray,
+    least: np.ndarray,
+    keys: np.ndarray,
+    held: np.ndarray,
+    held_rows: np.ndarray,
 ) -> None:
-    """Measure exactly each pair that its lower bound does not rule out.
+    """Measure exactly the rows of the cell with the lowest bound, until no cell can do better.
 
-    `bounds[q, c] + offsets[q]` is at most `unit` times the squared distance from query q to
-    row `order[start + c]`.
+    A cell is `depth` consecutive rows. A key is the bits of its bound, which sort as the bound
+    does, with its number in the lowest ones, so that one vectorised minimum finds both. Only a
+    cell's nearest row is ranked at once: the others are `held` until nearly all are out of reach.
     """
-    last = squares.shape[1] - 1
-    width = min(bounds.shape[1], len(order) - start)
-    for q in range(len(queries)):
-        worst = squares[q, last]
-        cut = np.float32(min(worst * unit - offsets[q], ceilings[q]))
-        for run in range(0, width, RUN):
-            if worst == 0.0:
-                break
-            first = np.uint64(run)  # unsigned, or the test for a negative index stops SIMD
-            hits = np.int32(0)
-            for step in range(RUN):
-                hits |= np.int32(bounds[q, first + np.uint64(step)] <= cut)
-            if hits == 0:
-                continue
-            for c in range(run, min(run + RUN, width)):
-                if bounds[q, np.uint64(c)] > cut:
-                    continue
-                row = order[start + c]
-                if groups[row] == query_groups[q]:
-                    continue
-                square = 0.0
-                for j in range(queries.shape[1]):
-                    gap = queries[q, j] - points[row, j]
-                    square += gap * gap
-                square = min(square, _LARGEST)
-                if square == 0.0 and skips[q] > 0:
-                    skips[q] -= 1
-                elif square < worst:
-                    worst = _insert(squares, found, q, square, row)
-                    cut = np.float32(min(worst * unit - offsets[q], ceilings[q]))
+    (n_rows, width), last = points.shape, squares.shape[1] - 1
+    reach, number = 1e12 / scale, np.int32(CELLS_AT_ONCE - 1)
+    for start in range(0, len(queries), len(left)):
+        n_queries = min(len(left), len(queries) - start)
+        for i in range(n_queries):
+            square = 0.0
+            for j in range(width):
+                # Moving a remote query nearer keeps the bound true, and float32 from overflowing.
+                moved = min(max(queries[start + i, j] - centre[j], -reach), reach) * scale
+                left[i, j] = -2 * moved
+                square += moved * moved
+            left[i, width] = margin * square - 1e-35  # for underflow
+        for first in range(0, n_rows, CELLS_AT_ONCE * depth):
+            _bound_cells(left, n_queries, lines, first // SINGLE_LANES * (width + 1), depth, least)
+            n_cells = np.uint64(min(CELLS_AT_ONCE, -((first - n_rows) // depth)))
+            for i in range(n_queries):
+                q, own = start + i, left[i, width]
+                for cell in range(n_cells):
+                    bits = max(np.float32(least[i, cell] + own).view(np.int32), np.int32(0))
+                    keys[cell] = (bits & ~number) | np.int32(cell)
+                worst, n_held, finished = squares[q, last], np.uint64(0), False
+                while not finished:
+                    key = _VISITED
+                    for cell in range(n_cells):
+                        key = min(key, keys[cell])
+                    bound = np.int32(key & ~number).view(np.float32)
+                    finished = key == _VISITED or worst == 0 or bound > worst * scale * scale
+                    if finished or n_held + np.uint64(depth) > len(held):
+                        for at in range(n_held):
+                            if held[at] < worst:
+                                worst = _offer(squares, found, skips, q, held[at], held_rows[at])
+                        n_held = np.uint64(0)
+                        continue
+                    keys[key & number] = _VISITED
+                    top, best, nearest = first + (key & number) * depth, n_held, np.inf
+                    for row in range(np.uint64(top), np.uint64(min(top + depth, n_rows))):
+                        square = 0.0
+                        for j in range(width):
+                            gap = queries[q, j] - points[row, j]
+                            square += gap * gap
+                        square = np.inf if groups[row] == query_groups[q] else min(square, _LARGEST)
+                        held[n_held], held_rows[n_held] = square, row
+                        best, nearest = n_held if square < nearest else best, min(square, nearest)
+                        n_held += np.uint64(1)
+                    held[best] = np.inf
+                    if nearest < worst:
+                        worst = _offer(squares, found, skips, q, nearest, held_rows[best])
 
 
 @kernel
-def _insert(squares: np.ndarray, found: np.ndarray, q: int, square: float, row: int) -> float:
-    """Put a row in its place among the best, and give the new worst of them."""
+def _offer(
+    squares: np.ndarray, found: np.ndarray, skips: np.ndarray, q: int, square: float, row: int
+) -> float:
+    """Put a row in its place among the best, unless it is a copy to skip. Gives the worst."""
     place = last = squares.shape[1] - 1
-    while place > 0 and squares[q, place - 1] > square:
-        squares[q, place] = squares[q, place - 1]
-        found[q, place] = found[q, place - 1]
-        place -= 1
-    squares[q, place] = square
-    found[q, place] = row
+    if square == 0.0 and skips[q] > 0:
+        skips[q] -= 1
+    else:
+        while place > 0 and squares[q, place - 1] > square:
+            squares[q, place] = squares[q, place - 1]
+            found[q, place] = found[q, place - 1]
+            place -= 1
+        squares[q, place] = square
+        found[q, place] = row
     return squares[q, last]
 
 
@@ -232,10 +282,6 @@ def walk_tree(
                 if square >= worst:
                     continue
                 row = order[leaf * LEAF + c]
-                if query_groups[q] >= 0 and groups[row] == query_groups[q]:
-                    continue
-                if square == 0.0 and skips[q] > 0:
-                    skips[q] -= 1
-                else:
-                    worst = _insert(squares, found, q, square, row)
+                if query_groups[q] < 0 or groups[row] != query_groups[q]:
+                    worst = _offer(squares, found, skips, q, square, row)
     return opened

@@ -6,15 +6,13 @@ import numpy as np
 
 from offkilter.kernels import neighbour_loops as loops
 from offkilter.kernels.threads import slices, stop_if_cancelled
+from offkilter.kernels.vectors import SINGLE_LANES, aligned
 
-_QUERIES_AT_ONCE = 192
-_ROWS_AT_ONCE = 2048
-_N_LANES = 32
-_TREE_MIN_ROWS = 1000
-_TREE_MAX_COLUMNS = 40
-_TREE_PROBES = 32
-# A row costs the tree about this many times what it costs the matrix product.
-_TREE_HANDICAP = 8
+_QUERIES_AT_ONCE = 384
+_GROUPS_AT_ONCE = 8
+_DEEPEST_CELL = 16
+_ROWS_HELD = 512
+_TREE_PROBES = 16
 
 
 class Neighbours(NamedTuple):
@@ -52,23 +50,12 @@ class NeighbourIndex:
     """Euclidean search among the rows of a finite array. Threads may share one index.
 
     `groups` gives each row a number from 0, such as its fold, that a query can exclude.
-    `tree=False` saves building and compiling a tree where few rows will be searched.
     """
 
-    def __init__(
-        self, points: np.ndarray, groups: np.ndarray | None = None, tree: bool = True
-    ) -> None:
+    def __init__(self, points: np.ndarray, groups: np.ndarray | None = None) -> None:
         points = np.require(points, np.float64, ["C", "W"])
-        n_rows, n_columns = points.shape
-        groups = np.zeros(n_rows, np.int32) if groups is None else groups.astype(np.int32)
-        self._method: _Tree | _Products
-        if tree and n_rows >= _TREE_MIN_ROWS and n_columns <= _TREE_MAX_COLUMNS:
-            self._method = _Tree(points, groups)
-            probes = _Search.begin(points[:: n_rows // _TREE_PROBES], 5, 1, None)
-            rows_opened = self._method.run(probes) * loops.LEAF / len(probes.queries)
-            if rows_opened * _TREE_HANDICAP < n_rows + _ROWS_AT_ONCE:
-                return
-        self._method = _Products(points, groups)
+        groups = np.zeros(len(points), np.int32) if groups is None else groups.astype(np.int32)
+        self._method = _pruning_tree(points, groups) or _Products(points, groups)
 
     def query(
         self, queries: np.ndarray, k: int, skip_copies: int = 1, groups: np.ndarray | None = None
@@ -103,49 +90,37 @@ class _Tree:
         return loops.walk_tree(*self._arrays, *search, *room)
 
 
+def _pruning_tree(points: np.ndarray, groups: np.ndarray) -> _Tree | None:
+    """A tree, if it searches faster than products do. Costs are measured nanoseconds a query."""
+    n_rows, n_columns = points.shape
+    if n_rows < 4096 or n_columns > 40 or (n_columns > 5 and points.size < 400_000):
+        return None  # building it, or compiling it, would cost more than it can save
+    tree, probes = _Tree(points, groups), _Search.begin(points[:: n_rows // _TREE_PROBES], 5, 1, None)
+    rows_opened = tree.run(probes) * loops.LEAF / len(probes.queries)
+    return tree if 7 * rows_opened < 1500 + n_rows * (n_columns + 2) / 45 else None
+
+
 class _Products:
     """float32 products bound each distance from below, so that few need measuring in float64."""
 
     def __init__(self, points: np.ndarray, groups: np.ndarray) -> None:
         n_rows, n_columns = points.shape
-        self._points, self._groups = points, groups
-        # In a sorted table nearly every row would be the best so far.
-        self._order = np.argsort(np.arange(n_rows) * 0.6180339887498949 % 1.0)
-        sample = np.sort(points[self._order[:63]], axis=0)
-        self._centre = sample[len(sample) // 2]
-        self._scale = 1.0 / max(float(points.max() - points.min()), 1e-100)
-        # Rounding moves |q|^2 + |p|^2 - 2 q.p by less than this share of |q|^2 + |p|^2.
-        self._rounding = (2 * n_columns + 16) * 2.0**-23
-        self._tiles = [self._tile(rows) for rows in slices(n_rows, _ROWS_AT_ONCE)]
-        self._first_groups = np.resize(groups[self._order[:_ROWS_AT_ONCE]], self._tiles[0].shape[1])
-
-    def _tile(self, rows: slice) -> np.ndarray:
-        moved = (self._points[self._order[rows]] - self._centre) * self._scale
-        width = -(-len(moved) // loops.RUN) * loops.RUN
-        tile = np.zeros((moved.shape[1] + 1, width), np.float32)
-        tile[:-1, : len(moved)] = -2.0 * moved.T
-        tile[-1, : len(moved)] = self._least_squares(moved)
-        tile[-1, len(moved) :] = 1e37  # padding lies beyond every row
-        return tile
-
-    def _least_squares(self, moved: np.ndarray) -> np.ndarray:
-        return (1 - self._rounding) * np.einsum("ij,ij->i", moved, moved)
+        sample = np.sort(points[:: 1 + n_rows // 64], axis=0)
+        centre = sample[len(sample) // 2]
+        scale = 1.0 / max(float(points.max() - points.min()), 1e-100)
+        # Rounding moves |q|^2 + |p|^2 - 2 q.p by less than the rest of |q|^2 + |p|^2.
+        margin = 1 - (2 * n_columns + 16) * 2.0**-23
+        # Deeper cells are fewer to choose among, and dearer to measure.
+        depth = min(1 + int(np.sqrt(n_rows / (40 + 4 * n_columns))), _DEEPEST_CELL)
+        n_blocks = -(-n_rows // (depth * SINGLE_LANES))
+        lines = aligned((n_blocks * depth * (n_columns + 1), SINGLE_LANES), np.float32)
+        loops.lay_panels(points, depth, centre, scale, margin, lines)
+        self._fixed = points, groups, lines, depth, centre, scale, margin
+        self._room = n_columns + 1, min(n_blocks * SINGLE_LANES, loops.CELLS_AT_ONCE)
 
     def run(self, search: _Search) -> None:
-        n_queries, k = search.found.shape
-        left = np.ones((n_queries, len(self._centre) + 1), np.float32)
-        # Moving a remote query nearer keeps the bound true, and float32 from overflowing.
-        reach = 1e12 / self._scale
-        moved = np.minimum(np.maximum(search.queries - self._centre, -reach), reach) * self._scale
-        left[:, :-1] = moved
-        offsets = self._least_squares(moved) - 1e-35  # for underflow
-        room = np.empty(n_queries * self._tiles[0].shape[1], np.float32)
-        ceilings, lanes = np.empty(n_queries), np.empty(_N_LANES, np.float32)
-        fixed = self._points, self._order, self._groups, *search
-        for number, tile in enumerate(self._tiles):
-            bounds = room[: n_queries * tile.shape[1]].reshape(n_queries, -1)
-            np.dot(left, tile, out=bounds)
-            if number == 0:
-                groups = self._first_groups, search.groups
-                loops.find_ceilings(bounds, offsets, self._rounding, *groups, k, lanes, ceilings)
-            loops.refine(bounds, offsets, ceilings, self._scale**2, number * _ROWS_AT_ONCE, *fixed)
+        height = loops.GROUP * min(-(-len(search.queries) // loops.GROUP), _GROUPS_AT_ONCE)
+        width, n_cells = self._room
+        left, least = np.zeros((height, width), np.float32), np.empty((height, n_cells), np.float32)
+        room = np.empty(n_cells, np.int32), np.empty(_ROWS_HELD), np.empty(_ROWS_HELD, np.int64)
+        loops.search_cells(*self._fixed, *search, left, least, *room)

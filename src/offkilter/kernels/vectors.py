@@ -1,33 +1,43 @@
-"""A vector of doubles for kernels, which lets a loop keep its sums in registers.
+"""A vector of 8 doubles or 16 singles, which lets a kernel keep its sums in registers.
 
 numba vectorises only innermost loops, which is too little for small matrix products. Its cache
 does not notice edits to this file: after one, delete the `__pycache__` folders.
 """
 
+from math import prod
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-LANES = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+LANES, SINGLE_LANES = 8, 16
+_VECTORS = {
+    64: ir.VectorType(ir.DoubleType(), LANES),
+    32: ir.VectorType(ir.FloatType(), SINGLE_LANES),
+}
 _INDEX = ir.IntType(32)
 
 
 class _Vector(types.Type):
-    def __init__(self) -> None:
-        super().__init__("offkilter.Vector")
+    def __init__(self, bits: int) -> None:
+        super().__init__(f"offkilter.Vector{bits}")
+        self.bits = bits
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, _VECTORS[kind.bits])
 
 
-_vector = _Vector()
+def aligned(shape: tuple[int, ...], kind: Any) -> np.ndarray:
+    """An empty array that starts on a cache line, so that no vector load straddles two."""
+    size = prod(shape) * np.dtype(kind).itemsize
+    room = np.empty(size + 64, np.int8)
+    return room[-room.ctypes.data % 64 :][:size].view(kind).reshape(shape)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -43,18 +53,19 @@ def _intrinsic(function: Any) -> Any:
 
 @_intrinsic
 def zeros(typing: Any) -> Any:
-    return _vector(), lambda *_: _VECTOR(None)
+    return _Vector(64)(), lambda *_: _VECTORS[64](None)
 
 
 @_intrinsic
 def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """matrix[row, column : column + LANES]"""
+    """The vector that starts at matrix[row, column]."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+        kind = _VECTORS[matrix.dtype.bitwidth]
+        return builder.load(builder.bitcast(address, kind.as_pointer()), align=4)
 
-    return _vector(matrix, types.intp, types.intp), emit
+    return _Vector(matrix.dtype.bitwidth)(matrix, types.intp, types.intp), emit
 
 
 @_intrinsic
@@ -63,19 +74,21 @@ def repeat(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         value = builder.load(_address(context, builder, signature, arguments))
-        first = builder.insert_element(_VECTOR(None), value, _INDEX(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
+        kind = _VECTORS[matrix.dtype.bitwidth]
+        first = builder.insert_element(kind(None), value, _INDEX(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, kind.count)(None))
 
-    return _vector(matrix, types.intp, types.intp), emit
+    return _Vector(matrix.dtype.bitwidth)(matrix, types.intp, types.intp), emit
 
 
 @_intrinsic
 def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
-        builder.store(arguments[3], builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+        values = arguments[3]
+        builder.store(values, builder.bitcast(address, values.type.as_pointer()), align=4)
 
-    return types.void(matrix, types.intp, types.intp, _vector), emit
+    return types.void(matrix, types.intp, types.intp, _Vector(matrix.dtype.bitwidth)), emit
 
 
 @_intrinsic
@@ -95,21 +108,31 @@ def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 @_intrinsic
 def add(typing: Any, left: Any, right: Any) -> Any:
-    return _vector(_vector, _vector), lambda _, builder, __, arguments: builder.fadd(*arguments)
+    return left(left, left), lambda _, builder, __, arguments: builder.fadd(*arguments)
 
 
 @_intrinsic
 def subtract(typing: Any, left: Any, right: Any) -> Any:
-    return _vector(_vector, _vector), lambda _, builder, __, arguments: builder.fsub(*arguments)
+    return left(left, left), lambda _, builder, __, arguments: builder.fsub(*arguments)
 
 
 @_intrinsic
 def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind, name = ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f64"
+        vector = arguments[0].type
+        kind = ir.FunctionType(vector, [vector] * 3)
+        name = f"llvm.fmuladd.v{vector.count}f{left.bits}"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
-    return _vector(_vector, _vector, _vector), emit
+    return left(left, left, left), emit
+
+
+@_intrinsic
+def lesser(typing: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments), *arguments)
+
+    return left(left, left), emit
 
 
 @_intrinsic
@@ -123,4 +146,4 @@ def total(typing: Any, vector: Any) -> Any:
             sums = builder.fadd(*(builder.shuffle_vector(sums, sums, each) for each in halves))
         return builder.extract_element(sums, _INDEX(0))
 
-    return types.float64(_vector), emit
+    return types.float64(_Vector(64)), emit

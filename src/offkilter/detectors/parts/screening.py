@@ -109,7 +109,7 @@ def _measures(x: Floats, rng: np.random.Generator) -> Iterator[Measure]:
         axes /= np.sqrt(variances.clip(0) + 0.001 + (len(smooth) / len(core)) ** 2)
         return remoteness(lambda rows: (rows / robust)[:, smooth] @ axes)
 
-    plain, crowd = remoteness(lambda rows: rows / robust), NeighbourIndex(some / robust, tree=False)
+    plain, crowd = remoteness(lambda rows: rows / robust), NeighbourIndex(some / robust)
     reach = plain(some)
     usual = np.median(reach) or 1.0
     yield tight_and_far

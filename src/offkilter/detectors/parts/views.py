@@ -17,8 +17,6 @@ _N_KNOTS = 24
 _RIDGE = 0.1
 # Keeps a pile of copies from making everything near it look infinitely far.
 _LEAST_SPACING = 0.1
-# Below this, compiling the tree costs more than it saves.
-_ROWS_FOR_A_TREE = 4096
 
 
 class View(Stored):
@@ -89,7 +87,7 @@ class Isolation(Model):
     def fit(cls, view: View, x: Floats, locality: float) -> "tuple[Isolation, Neighbours]":
         """The model, and the neighbours of its own rows."""
         points = view(x)
-        index = _index_of(points)
+        index = NeighbourIndex(points)
         parts = threads.spread(
             lambda part: _nearest(index, points[part], len(x)), threads.slices(len(x), 1024)
         )
@@ -109,11 +107,7 @@ class Isolation(Model):
 
     @cached_property
     def _index(self) -> NeighbourIndex:
-        return _index_of(self.points)
-
-
-def _index_of(points: Floats) -> NeighbourIndex:
-    return NeighbourIndex(points, tree=len(points) >= _ROWS_FOR_A_TREE)
+        return NeighbourIndex(self.points)
 
 
 def _nearest(index: NeighbourIndex, queries: Floats, n_points: int) -> Neighbours:
