@@ -49,3 +49,14 @@ def test_a_moved_constant_is_an_unseen_level_and_an_empty_column_is_harmless():
     assert bins.codes(rows).tolist() == [[0, -1], [1, 1], [-1, -1]]
     assert bins.n_levels.tolist() == [1, 1]
     assert not bins.tail_costs(rows).any()
+
+
+def test_codes_and_costs_match_plain_numpy():
+    rng = np.random.default_rng(0)
+    bins = Bins.fit(np.column_stack([rng.normal(size=500), rng.integers(3, size=500)]), 500, False)
+    x = rng.standard_cauchy(size=(400, 2))
+    x[rng.random(x.shape) < 0.1] = np.nan
+    places = np.column_stack([*map(np.searchsorted, bins.edges, x.T)])
+    np.testing.assert_array_equal(bins.codes(x), np.where(np.isnan(x), -1, places))
+    beyond = np.nan_to_num(abs(x - x.clip(bins.low, bins.high))) / ((bins.high - bins.low) / 8)
+    np.testing.assert_allclose(bins.tail_costs(x), 8 * (np.sqrt(1 + beyond / 4) - 1))

@@ -11,6 +11,7 @@ from numpy.polynomial import Chebyshev
 from scipy import special
 
 from offkilter.arrays import Floats
+from offkilter.kernels.series import chebyshev
 from offkilter.stored import Stored
 
 LARGEST_SCORE = 1e300
@@ -78,7 +79,7 @@ def equally_surprising(source: FLaw, target: FLaw, scores: Floats) -> Floats:
     low, high, curve = _matching(
         *((law.dof, law.error_dof, law.factor) for law in (source, target))
     )
-    matched = np.exp(curve(np.log(scores.clip(low, high))))
+    matched = np.exp(chebyshev(curve, np.log(scores.clip(low, high))))
     if len(rare := np.flatnonzero((scores < low) | (scores > high))):
         matched[rare] = target.score_at(source.surprise(scores[rare]))
     return matched
@@ -89,8 +90,8 @@ def _matching(source: tuple[Any, ...], target: tuple[Any, ...]) -> tuple[float, 
     """A polynomial in the logarithms over the usual range. It is good to eight digits, and
     thirty times as fast as the special functions."""
     own, other = FLaw(*source), FLaw(*target)
-    low, high = own.score_at(-np.log([0.99, 1e-4]))
+    low, high = own.score_at(-np.log([1 - 1e-4, 1e-5]))
     curve = Chebyshev.interpolate(
-        lambda logs: np.log(other.score_at(own.surprise(np.exp(logs)))), 20, np.log([low, high])
+        lambda logs: np.log(other.score_at(own.surprise(np.exp(logs)))), 48, np.log([low, high])
     )
     return low, high, curve

@@ -75,8 +75,6 @@ class Detector(_DeclaredParameters):
     _limit_names: ClassVar[tuple[str, ...]] = ("auto", "empirical")
     # True if the fitted model holds training rows, which may then also lend values to blanks.
     _holds_rows: ClassVar[bool] = False
-    # True if a few thousand rows give nearly the model that more would, so two refits suffice.
-    _settles_quickly: ClassVar[bool] = False
 
     # What a method supplies. Only `_fit_scorer` is required.
 
@@ -91,7 +89,7 @@ class Detector(_DeclaredParameters):
 
         A costly method may leave NaN for all but a few thousand evenly spread rows.
         """
-        return cross_fit(self._fit_scorer, scorer, rows, halves=self._settles_quickly)
+        return cross_fit(self._fit_scorer, scorer, rows)
 
     def _fit_law(self, scorer: Any, held_out: Floats) -> tuple[Law, str, str]:
         """The law of a new normal row's score, with the name and the account of its rule."""

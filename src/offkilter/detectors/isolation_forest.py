@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from offkilter.arrays import Floats
 from offkilter.detectors.core.parameters import is_number, require, require_count
 from offkilter.detectors.numeric import Model, NumericDetector, Training
 from offkilter.kernels import forest, forest_sweep
+from offkilter.normal.training import TrainingRows
+from offkilter.scoring.held_out import cross_fit
 
 
 class Forest(Model):
@@ -55,10 +58,6 @@ class IsolationForest(NumericDetector):
     n_estimators: int = 100
     max_samples: int | float = 256
 
-    @property
-    def _settles_quickly(self) -> bool:  # type: ignore[override]
-        return isinstance(self.max_samples, Integral) and int(self.max_samples) <= 1024
-
     def _check_own_parameters(self) -> None:
         require_count("n_estimators", self.n_estimators)
         size = self.max_samples
@@ -72,6 +71,10 @@ class IsolationForest(NumericDetector):
         average_total = float(n_trees * trees.units * forest.average_path_length(n_sampled)[-1])
         low, high = training.ranges
         return Forest(trees, average_total, np.array([low, high, 1 / (high - low)]))
+
+    def _held_out_scores(self, scorer: Any, rows: TrainingRows) -> Floats:
+        small_trees = isinstance(self.max_samples, Integral) and int(self.max_samples) <= 1024
+        return cross_fit(self._fit_scorer, scorer, rows, halves=small_trees)
 
     def _n_sampled(self, n_rows: int) -> int:
         size = self.max_samples

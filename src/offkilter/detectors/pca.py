@@ -1,7 +1,7 @@
 """Principal-component monitoring: T-squared within the model, and Q off it."""
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from offkilter.arrays import Floats
 from offkilter.detectors.core.parameters import is_number, require
 from offkilter.detectors.numeric import Model, NumericDetector, Training
 from offkilter.kernels.products import Metric
+from offkilter.normal.training import TrainingRows
+from offkilter.scoring.held_out import cross_fit
 from offkilter.tables.frames import FrameStyle, as_cells
 
 
@@ -55,8 +57,6 @@ class PCA(NumericDetector):
     n_components: int | float = 0.9
     scale: bool = True
 
-    _settles_quickly: ClassVar[bool] = True
-
     def _check_own_parameters(self) -> None:
         kept = self.n_components
         holds = is_number(kept) and (0 < kept < 1 or (kept >= 1 and kept == int(kept)))
@@ -80,6 +80,9 @@ class PCA(NumericDetector):
         residual = (rest**2).sum() / rest.sum() if len(rest) else variances[kept - 1]
         centre = (mean - features.centre) * features.factor
         return Components(centre, axes[:kept].copy(), variances[:kept].copy(), float(residual))
+
+    def _held_out_scores(self, scorer: Any, rows: TrainingRows) -> Floats:
+        return cross_fit(self._fit_scorer, scorer, rows, halves=True, cheap=True)
 
     @property
     def components_(self) -> Floats:

@@ -39,7 +39,7 @@ def index_thresholds(
     """The index of these thresholds, then the page and the byte of each."""
     counts = np.bincount(column)
     order = np.argsort(threshold)
-    order = order[np.argsort(column[order], kind="stable")]
+    order = order[np.argsort(column[order].astype(np.uint16), kind="stable")]  # a radix sort
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order)) - _starts(counts)[column[order]]
 

@@ -44,8 +44,9 @@ def beats_walking(trees: Trees, x: np.ndarray) -> bool:
 
 def plan_sweep(trees: Trees) -> Plan:
     is_split = trees.left != np.arange(len(trees.left))
-    nodes = np.flatnonzero(is_split)
-    nodes = nodes[np.argsort(trees.left[nodes])[::-1]]
+    nodes, parent = np.flatnonzero(is_split), np.full(len(is_split), -1)
+    parent[trees.left[nodes]] = nodes
+    nodes = parent[parent >= 0][::-1]  # in falling order of their left children
     left = trees.left[nodes]
     splits = np.empty(len(nodes), _SPLIT)
     ranks, splits["page"], splits["limit"] = index_thresholds(

@@ -1,4 +1,4 @@
-"""Loops that put a block into shape for a numeric model: one-hot slots, scaling and blanks."""
+"""Loops that put a block into shape for a numeric model: rows, slots, scaling and blanks."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,29 @@ from offkilter.kernels.compiling import kernel, summing_kernel
 
 # Variance, in standardised units, granted to a direction in which normal rows never move.
 PINNED_VARIANCE = 1e-8
+
+
+def side_by_side(columns: list[np.ndarray], n_rows: int) -> Floats:
+    """The columns as a C-ordered matrix, in half the time of NumPy's copy and transposition."""
+    out = np.empty((n_rows, len(columns)))
+    if len(columns) < 4 or n_rows < 2048:  # not worth compiling for
+        for position, column in enumerate(columns):
+            out[:, position] = column
+        return out
+    columns = [np.ascontiguousarray(column, np.float64).view() for column in columns]
+    for column in columns:
+        column.flags.writeable = False  # or each mix of flags would be compiled
+    for first in (*range(0, len(columns) - 4, 4), len(columns) - 4):
+        _place_four(tuple(columns[first : first + 4]), first, out)
+    return out
+
+
+@kernel
+def _place_four(columns: tuple[Floats, ...], first: int, out: Floats) -> None:
+    a, b, c, d = columns
+    for i in range(len(out)):
+        row = out[i, first:]
+        row[0], row[1], row[2], row[3] = a[i], b[i], c[i], d[i]
 
 
 def standardised(x: Floats, centre: Floats, factor: Floats) -> Floats:

@@ -29,11 +29,13 @@ def cross_fit(
     rows: TrainingRows,
     shape: tuple[int, ...] = (),
     halves: bool = False,
+    cheap: bool = False,
 ) -> Floats:
     """Refit, preprocessing included, without each fold of the sample, and score that fold.
 
     `shape` is that of one row's score, for scorers that give several. With `halves`, a large
-    sample is refitted only twice, on its odd and its even folds.
+    sample is refitted only twice, on its odd and its even folds. A `cheap` fit is one pass over
+    the rows.
     """
     held_out, scores = rows.held_out, np.empty((rows.sample.n_rows, *shape))
 
@@ -50,7 +52,7 @@ def cross_fit(
         scores[inside] = finite(fold_scorer.score(held_out.take(inside)))
 
     folds = range(fold_of_row.max() + 1)
-    if held_out.n_rows * held_out.n_columns >= _CELLS_WORTH_THREADS:
+    if held_out.n_rows * held_out.n_columns >= _CELLS_WORTH_THREADS * (10 if cheap else 1):
         threads.spread(refit, folds, "Setting the limit")
     else:
         for fold in folds:

@@ -114,7 +114,9 @@ class Judge(Stored):
         if unreadable is None and self._has_measurement:
             return None
         empty = empty_rows(block, self.schema)
-        return empty if unreadable is None else empty | unreadable.any(axis=1)
+        if unreadable is not None and unreadable.any():  # far quicker than looking row by row
+            empty |= unreadable.any(axis=1)
+        return empty
 
     @cached_property
     def _has_measurement(self) -> bool:

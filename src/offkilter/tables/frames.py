@@ -1,7 +1,7 @@
 """Callers' tables in, results out in the same kind of table."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -15,10 +15,10 @@ from offkilter.errors import OffkilterError
 
 @dataclass(frozen=True)
 class Cells:
-    """A caller's table: one numeric matrix where it is one, else a series for each column."""
+    """A caller's table: one numeric matrix where it is one, else each column by itself."""
 
     names: list[str] | None  # None for a plain array
-    data: np.ndarray | list[pl.Series]
+    data: np.ndarray | Sequence[np.ndarray | pl.Series]
     n_rows: int
 
     @property
@@ -136,9 +136,17 @@ def _pandas_cells(frame: Any) -> Cells:
         repeated = Counter(names).most_common(1)[0][0]
         raise OffkilterError(f"Two columns are named {repeated!r}. Rename one of them.")
     dtypes = set(frame.dtypes.tolist())
-    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "fiu":
+    if len(dtypes) == 1 and _is_plain_number(dtypes.pop()):
         return Cells(names, frame.to_numpy(), len(frame))
-    return Cells(names, [_pandas_series(column) for _, column in frame.items()], len(frame))
+    columns = [
+        column.to_numpy() if _is_plain_number(column.dtype) else _pandas_series(column)
+        for _, column in frame.items()
+    ]
+    return Cells(names, columns, len(frame))
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
 
 
 def _pandas_series(column: Any) -> pl.Series:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
+from offkilter.kernels.shaping import side_by_side
 from offkilter.tables.kinds import LARGEST_NUMBER
 
 EVERY_ROW = slice(None)
@@ -116,11 +117,7 @@ class Rows:
             rows = self.index[rows]
         codes = _taken(self.codes, rows)
         if isinstance(self.numbers, list):
-            # Copying columns whole and then transposing beats writing each with a stride.
-            columns = np.empty((len(self.numbers), len(codes)))
-            for position, column in enumerate(self.numbers):
-                columns[position] = column[rows]
-            numbers = columns.T.copy()
+            numbers = side_by_side([column[rows] for column in self.numbers], len(codes))
         else:
             # numba would compile every kernel again for read-only arrays.
             numbers = _taken(self.numbers, rows)

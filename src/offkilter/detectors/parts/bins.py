@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
+from offkilter.kernels import binning
 from offkilter.stored import Stored
 
 _MOST_BINS = 10
 _TAIL_SHARE = 0.025
 # The tail's unit, as a share of the usual range. For normal data it is half a standard deviation.
 _TAIL_UNIT = 1 / 8
-_TAIL_BEND = 8
+_TAIL_BEND = 8.0
 # Edges stand a little off round positions, where rounding would decide a value's side.
 _NUDGE = 1e-4
 
@@ -41,9 +42,10 @@ class Bins(Stored):
         return np.isfinite(self.edges).sum(axis=1) + 1
 
     def codes(self, numbers: Floats) -> Ints:
-        codes = -np.isnan(numbers).astype(np.int32)
-        for edge in self.edges.T:
-            codes += numbers > edge
+        codes = np.empty(numbers.shape, np.int32)
+        if not codes.size:  # a table of categories need not wait for a compilation
+            return codes
+        binning.count_edges_below(numbers, self.edges, codes)
         # Any other value in a column that had only one is an unseen level.
         constant = np.flatnonzero(self.low == self.high)
         always = self.low[constant]
@@ -55,11 +57,11 @@ class Bins(Stored):
 
         It starts as an exponential tail, then slows so that a skewed column cannot drown the rest.
         """
-        beyond = np.fmax(np.maximum(self.low - numbers, numbers - self.high), 0)
         unit = np.where(self.high > self.low, _TAIL_UNIT * (self.high - self.low), np.inf)
-        with np.errstate(over="ignore"):
-            distance = np.minimum(beyond / unit, 1e300)
-        return _TAIL_BEND * (np.sqrt(1 + 2 * distance / _TAIL_BEND) - 1)
+        costs = np.empty(numbers.shape)
+        if costs.size:
+            binning.tail_costs(numbers, self.low, self.high, unit, _TAIL_BEND, costs)
+        return costs
 
 
 class _Column(NamedTuple):

@@ -39,7 +39,7 @@ class Panel(Stored):
 
     def score(self, block: Block) -> Floats:
         """Rows x members."""
-        return np.column_stack([scorer.score(block) for scorer in self.scorers])
+        return np.array([scorer.score(block) for scorer in self.scorers]).T
 
     @cached_property
     def scorers(self) -> list[Scorer]:

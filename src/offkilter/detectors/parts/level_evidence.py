@@ -36,7 +36,7 @@ class Moves(Scorer):
 
     @classmethod
     def fit(cls, numbers: Floats, varying: Ints) -> "Moves":
-        columns = np.setdiff1d(np.arange(numbers.shape[1]), varying)
+        columns = np.delete(np.arange(numbers.shape[1]), varying[varying < numbers.shape[1]])
         return cls(columns, np.fmax.reduce(numbers[:, columns]))
 
     def score(self, block: Block) -> Floats:

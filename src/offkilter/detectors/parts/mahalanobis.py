@@ -116,7 +116,7 @@ def held_out_scores(scorer: MahalanobisScorer, rows: TrainingRows) -> Floats:
         return _Rescaled(refitted, limit / refitted.law().limit(0.01))
 
     if np.bincount(rows.folds).max() + rank + 4 <= rows.sample.n_rows:
-        return cross_fit(refit, scorer, rows, halves=True)
+        return cross_fit(refit, scorer, rows, halves=True, cheap=True)
     # Without a whole fold too few rows would be left, so leave out one at a time.
     own = scorer.score(rows.sample)
     left_out = n * own / np.maximum(n - 1 - own, 1e-9)

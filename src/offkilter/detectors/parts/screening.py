@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from offkilter.arrays import Floats, Ints, Mask
+from offkilter.kernels.columns import ranges
 from offkilter.kernels.neighbours import NeighbourIndex
 from offkilter.normal.features import Features
 from offkilter.normal.training import TrainingRows
@@ -34,13 +35,22 @@ def landmarks(x: Floats, rng: np.random.Generator) -> tuple[Floats, int]:
 
 
 def count_values(x: Floats) -> Ints:
-    """How many different values each column has, blanks aside."""
-    return 1 + np.count_nonzero(np.diff(np.sort(x.T)) > 0, axis=1)
+    """How many different values each column has, blanks aside, up to _FEWEST_VALUES."""
+
+    def count(part: Floats) -> Ints:
+        return 1 + np.count_nonzero(np.diff(np.sort(part.T)) > 0, axis=1)
+
+    counts = count(x[: 3 * _FEWEST_VALUES])
+    if (few := counts < _FEWEST_VALUES).any():
+        counts[few] = count(x[:, few])
+    return np.minimum(counts, _FEWEST_VALUES)
 
 
 def without_wild_cells(rows: TrainingRows) -> TrainingRows:
     """A stray 9999 would shrink its column's scale until no real fault showed in it."""
     numbers = rows.sample.numbers
+    if _surely_tame(numbers):
+        return rows
     ordered = np.sort(numbers.T)
     counts = np.count_nonzero(~np.isnan(ordered), axis=1)
     columns, trimmed = np.arange(len(ordered)), np.minimum(1 + counts // 100, counts // 3)
@@ -56,6 +66,18 @@ def without_wild_cells(rows: TrainingRows) -> TrainingRows:
     if not 1 - _LARGEST_GROUP <= tame(rows.sample).mean() < 1:
         return rows
     return rows.only(rows.where(tame))
+
+
+def _surely_tame(x: Floats) -> bool:
+    """Trimming as many values off some of the rows leaves a span no wider than that of all."""
+    trimmed = 1 + len(x) // 100
+    some = np.sort(x[:: max(1, len(x) // (12 * trimmed))].T)
+    if some.shape[1] < 3 * trimmed:
+        return False
+    last = np.count_nonzero(~np.isnan(some), axis=1) - 1 - trimmed
+    spans = some[np.arange(len(some)), last.clip(0)] - some[:, trimmed]
+    least, most, _ = ranges(x)
+    return bool((most - least <= _WILD_SPANS * spans).all())
 
 
 def bulk(rows: TrainingRows) -> Ints:

@@ -9,6 +9,7 @@ from scipy import linalg, special
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.detectors.numeric import Model
 from offkilter.kernels import threads, warping
+from offkilter.kernels.columns import means_and_spreads
 from offkilter.kernels.neighbours import NeighbourIndex, Neighbours
 from offkilter.stored import Stored
 
@@ -41,7 +42,9 @@ class NormalScores(View):
             line[:] = column.searchsorted(at) + column.searchsorted(at, "right") + 1
         values = special.ndtri(values / (2 * n + 2))
         # A column keeps its spread, which is below 1 for a rare flag.
-        before, after = numbers.std(axis=0).clip(max=1), cls(knots, values)(numbers).std(axis=0)
+        numbers = np.ascontiguousarray(numbers)
+        before = means_and_spreads(numbers)[1].clip(max=1)
+        after = means_and_spreads(cls(knots, values)(numbers))[1]
         varies = knots[:, -1] > knots[:, 0]
         return cls(
             knots, values * np.divide(before, after, np.ones(len(knots)), where=varies)[:, None]
@@ -61,7 +64,7 @@ class LocalWhitening(View):
 
     @classmethod
     def fit(cls, x: Floats, nearest: Ints) -> "LocalWhitening":
-        steps = x - sum(x[column] for column in nearest.T) / nearest.shape[1]
+        steps = x - sum(x.take(column, axis=0) for column in nearest.T) / nearest.shape[1]
         scatter = steps.T @ steps / len(x)
         unit = scatter.diagonal().mean()
         # Among exact copies the steps are rounding errors, with no shape to learn.
@@ -102,7 +105,7 @@ class Isolation(Model):
 
     def score(self, x: Floats) -> Floats:
         distances, indices = _nearest(self._index, self.view(x), len(self.points))
-        around = self.spacing[indices].sum(axis=1) / indices.shape[1] + _LEAST_SPACING
+        around = np.einsum("ij->i", self.spacing[indices]) / indices.shape[1] + _LEAST_SPACING
         return _weighted(distances) / around**self.locality
 
     @cached_property

@@ -1,0 +1,44 @@
+import multiprocessing
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from offkilter.kernels import threads
+
+
+def meet(n_threads):
+    """Passes only if that many threads work at once."""
+    barrier = threading.Barrier(n_threads, timeout=20)
+    with threads.using(n_threads):
+        return sorted(threads.spread(lambda _: barrier.wait(), range(n_threads)))
+
+
+def test_callers_on_many_threads_each_get_their_helpers():
+    with ThreadPoolExecutor(6) as callers:
+        assert list(callers.map(meet, [3] * 30)) == [[0, 1, 2]] * 30
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_child_starts_helpers_of_its_own():
+    meet(3)
+    with multiprocessing.get_context("fork").Pool(1) as child:
+        assert child.apply(meet, [3]) == [0, 1, 2]
+
+
+def test_no_work_goes_on_after_a_failure():
+    barrier, finished = threading.Barrier(2, timeout=20), []
+
+    def work(item):
+        barrier.wait()
+        if threading.current_thread() is caller:
+            raise ValueError(item)
+        time.sleep(0.1)
+        finished.append(item)
+
+    caller = threading.current_thread()
+    with threads.using(2), pytest.raises(ValueError):
+        threads.spread(work, range(10))
+    assert len(finished) == 1
