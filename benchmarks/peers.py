@@ -5,6 +5,7 @@ A peer's library is imported only when it is made, so that an absent one can be 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -24,9 +25,13 @@ class Peer:
         return getattr(self.estimator, self.method)(x)
 
 
-def _maker(path: str, method: str, /, **defaults: Any) -> Callable[..., Peer]:
+def _made(path: str, method: str, /, **parameters: Any) -> Peer:
     module, _, name = path.rpartition(".")
-    return lambda **more: Peer(getattr(import_module(module), name)(**defaults | more), method)
+    return Peer(getattr(import_module(module), name)(**parameters), method)
+
+
+def _maker(path: str, method: str, /, **defaults: Any) -> Callable[..., Peer]:
+    return partial(_made, path, method, **defaults)
 
 
 def _pyod(path: str, **defaults: Any) -> Callable[..., Peer]:

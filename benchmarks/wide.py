@@ -61,10 +61,10 @@ def _measured(method: str, cell: Cell, budget: float) -> dict[str, object]:
         "cell": cell.name,
         "rows": cell.n_rows,
         "seconds": ours.seconds,
-        "mebibytes": ours.mebibytes,
+        "mebibytes": ours.mebibytes if cell.in_process else None,
         "peer": peer,
         "peer_seconds": best and best.seconds,
-        "peer_mebibytes": best and best.mebibytes,
+        "peer_mebibytes": best.mebibytes if best and cell.in_process else None,
         "ratio": ratio,
         "target": cell.target,
     }

@@ -9,10 +9,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from sklearn.datasets import load_digits
+from sklearn.preprocessing import scale
 
 import offkilter as ok
 from benchmarks import peers
+from benchmarks.accuracy import DATA
 from benchmarks.cases import Contender, correlated_rows
+from benchmarks.processes import check_command, peer_command
+from offkilter.cli.options import METHODS as COMMAND_NAMES
 
 Make = Callable[[], Any]
 
@@ -36,6 +40,7 @@ class Cell:
     ours: Contender
     peers: Mapping[str, Contender]
     target: float | None
+    in_process: bool = True  # memory is measured only in this process
 
 
 _SVM = Method(
@@ -118,6 +123,13 @@ _FORMS: dict[str, Callable[[np.ndarray], Any]] = {
     "4 categories": _with_categories,
 }
 _NEED_PREPARING = ("2% blanks", "4 categories")
+_REAL_TABLES = {"real images": "1_ALOI.npz", "real customers": "5_campaign.npz"}
+
+
+def _real_rows(file: str, n_rows: int) -> np.ndarray:
+    """Standardised, since most peers need that."""
+    with np.load(DATA / "adbench" / file) as arrays:
+        return scale(np.random.default_rng(0).permutation(arrays["X"])[:n_rows].astype(float))
 
 
 def cells(name: str, quick: bool) -> Iterator[Cell]:
@@ -205,6 +217,16 @@ def cells(name: str, quick: bool) -> Iterator[Cell]:
     ):
         rows = partial(correlated_rows, n_rows, n_columns)
         yield cell(f"fit, score {label}", n_rows, partial(fitting, rows=rows, form=form))
+    for label, file in _REAL_TABLES.items():
+        if (DATA / "adbench" / file).exists():
+            rows = partial(_real_rows, file, 2 * usual)
+            yield cell(f"fit, score {label}", 2 * usual, partial(fitting, rows=rows))
+    if not quick:  # starting Python would be most of a quick run
+        options = ["-m", next(word for word, each in COMMAND_NAMES.items() if each == name)]
+        options += [f"--set={key}={value}" for key, value in method.parameters.items()]
+        scripts = {peer: peer_command(usual, many, make) for peer, make in method.peers.items()}
+        command = check_command(usual, many, *options)
+        yield Cell("fit, score command line", many, command, scripts, 2, in_process=False)
     yield cell(
         "fit alone",
         usual,
