@@ -1,7 +1,6 @@
 """Accuracy on public data: `python -m benchmarks.accuracy --help`."""
 
 import argparse
-import os
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
@@ -14,9 +13,9 @@ from rich.table import Table
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import offkilter as ok
+from benchmarks import DATA
 from offkilter.evaluation.splits import one_class_split
 
-DATA = Path(os.environ.get("OFFKILTER_DATA", Path(__file__).parents[2] / "shared" / "data"))
 ALPHA = 0.01
 PEERS = {
     "pyod.ECOD": "pyod.models.ecod",

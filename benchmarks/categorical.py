@@ -5,18 +5,16 @@ column is LatentGaussian's lead in AUC over that line's method, with its paired 
 """
 
 import argparse
-import os
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 import offkilter as ok
+from benchmarks import DATA
 from offkilter.evaluation.metrics import Ranking
 from offkilter.evaluation.splits import one_class_split
 
-DATA = Path(os.environ.get("OFFKILTER_DATA", Path(__file__).parents[2] / "shared" / "data"))
 METHODS = {
     "LatentGaussian": lambda: ok.LatentGaussian(),
     "NaiveBayes, dcm": lambda: ok.NaiveBayes(),

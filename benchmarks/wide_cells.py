@@ -12,8 +12,7 @@ from sklearn.datasets import load_digits
 from sklearn.preprocessing import scale
 
 import offkilter as ok
-from benchmarks import peers
-from benchmarks.accuracy import DATA
+from benchmarks import DATA, peers
 from benchmarks.cases import Contender, correlated_rows
 from benchmarks.processes import check_command, peer_command
 from offkilter.cli.options import METHODS as COMMAND_NAMES

@@ -10,7 +10,7 @@ import polars as pl
 
 import offkilter as ok
 
-# Tokyo, 1 to 18 January 2017, in degrees Celsius.
+# Tokyo, 1 to 18 January 2017, in degrees Celsius (Japan Meteorological Agency).
 LOW = "2.0 3.8 3.5 3.6 3.7 1.5 0.1 1.6 3.8 3.5 3.9 0.7 1.4 -1.3 -2.3 -2.0 0.7 1.1"
 HIGH = "13.8 13.3 13.7 14.0 10.4 8.8 8.7 6.0 11.1 12.7 11.0 12.1 12.7 6.3 4.7 8.0 10.9 10.3"
 days = pl.DataFrame(

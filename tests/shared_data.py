@@ -1,11 +1,8 @@
 """Public data sets that are not ours to ship. Tests that need them skip where they are absent."""
 
-import os
-from pathlib import Path
-
 import pytest
 
-DATA = Path(os.environ.get("OFFKILTER_DATA", Path(__file__).parents[2] / "shared" / "data"))
+from benchmarks import DATA
 
 
 def shared(name):

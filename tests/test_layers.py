@@ -9,7 +9,7 @@ import offkilter as ok
 
 SOURCE = Path(ok.__file__).parent
 LAYERS = [
-    ["arrays", "errors", "progress", "stored"],
+    ["arrays", "errors", "progress", "stored", "wording"],
     ["kernels"],
     ["tables"],
     ["calibration"],
@@ -26,8 +26,16 @@ DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
 def imported_packages(path):
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("offkilter."):
-            yield node.module.split(".")[1]
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for top, *inner in ((prefix + alias.name).split(".") for alias in node.names):
+                if top == "offkilter" and inner and inner[0] in DEPTH:
+                    yield inner[0]
+
+
+def test_every_package_has_a_layer():
+    found = {path.stem for path in SOURCE.iterdir() if path.is_dir() or path.suffix == ".py"}
+    assert {name for name in found if not name.startswith("__")} == DEPTH.keys()
 
 
 @pytest.mark.parametrize("package", DEPTH)

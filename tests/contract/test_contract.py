@@ -143,3 +143,8 @@ def test_one_model_serves_many_threads_and_a_fork(make):
             finally:
                 os._exit(2)
         assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_word_does_not_pass_for_a_truth_value():
+    with pytest.raises(ok.OffkilterError, match="scale must be one of False, True, not 'no'"):
+        ok.PCA(scale="no").fit(X)

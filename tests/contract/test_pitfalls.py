@@ -137,7 +137,7 @@ def test_new_lots_are_no_alarm_but_a_new_line_is(make):
         {
             "a": rng.normal(size=800),
             "b": rng.normal(size=800),
-            "lot": [f"lot {row // 5}" for row in range(800)],
+            "coil": [f"coil {row // 5}" for row in range(800)],
             "line": rng.choice(["A", "B"], 800),
         }
     )

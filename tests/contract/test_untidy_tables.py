@@ -1,6 +1,9 @@
 """Tables as plants really keep them."""
 
+import multiprocessing
+
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from every_detector import every_detector
@@ -47,3 +50,60 @@ def test_doubts_are_voiced():
         ok.KNN().fit(table[:8])
     with pytest.warns(ok.OffkilterWarning, match="'b' is used as a number, but it only rises"):
         ok.KNN().fit(table.sort("b"))
+
+
+@every_detector()
+def test_an_occasional_lab_value_does_not_draw_the_false_alarms(make):
+    rates = []
+    for rng in np.random.default_rng(2).spawn(3):
+        table = rng.normal(size=(3000, 1)) + 0.3 * rng.normal(size=(3000, 3))
+        sparse = table.copy()
+        sparse[rng.random(3000) < 0.9, 2] = np.nan
+        model = make().fit(sparse[:1500])
+        rates.append([(model.predict(new[1500:]) == -1).mean() for new in (table, sparse)])
+    complete, like_training = np.mean(rates, axis=0)
+    assert complete <= 0.03 and 0.003 <= like_training <= 0.02
+
+
+@pytest.mark.parametrize("method", [ok.Auto, ok.Hotelling, ok.KNN])
+@pytest.mark.parametrize("seed", range(4))
+def test_an_exact_relation_survives_many_blanks(method, seed):
+    rng = np.random.default_rng(seed)
+    table = rng.normal(size=(1500, 4)) * [1, 10, 1, 1]
+    table[:, 3] = table[:, 0] + table[:, 1]
+    table[rng.random(table.shape) < 0.2] = np.nan
+    assert method().fit(table).predict([[1, 1, 0, 2.5], [1, 1, 0, 2]]).tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2], [1, 2, 0]])
+def test_default_labels_are_followed_when_columns_are_reordered(order):
+    table = pd.DataFrame(np.random.default_rng(3).normal(size=(100, 3)) * [1, 10, 100])
+    model = ok.Hotelling().fit(table[order])
+    scores = model.anomaly_score(table[order].to_numpy())
+    for other in [0, 1, 2], [2, 0, 1]:
+        np.testing.assert_allclose(model.anomaly_score(table[other]), scores)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore")
+def test_a_mixed_frame_can_be_fitted_and_checked_after_a_fork():
+    rng, n = np.random.default_rng(4), 3000
+    table = pd.DataFrame(
+        {
+            "a": rng.normal(size=n),
+            "line": rng.choice(["A", "B", " B", None], n),
+            "grade": pd.Categorical(rng.choice([1.0, 2.5, np.nan], n)),
+            "typed": [*rng.normal(size=n - 2).astype(str), "broken", " 1.5"],
+            "wait": pd.to_timedelta(rng.random(n), "min"),
+            "day": rng.choice(["2024-01-01", "2024-01-02"], n),
+            "ok": rng.random(n) < 0.5,
+        }
+    )
+    expected = _flags(table)
+    pl.Series([1, None]).fill_null(0)  # starts the threads that the child will lack
+    with multiprocessing.get_context("fork").Pool(1) as child:
+        assert child.apply_async(_flags, [table]).get(60).equals(expected)
+
+
+def _flags(table):
+    return ok.Auto().fit(table[500:]).check(table)

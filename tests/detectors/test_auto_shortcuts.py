@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from offkilter.detectors.parts import conditional, screening
+from offkilter.detectors.parts import conditional, screening, wild_cells
 from offkilter.normal.one_hot import OneHot
 from offkilter.normal.training import TrainingRows
 from offkilter.tables.rows import Rows
@@ -17,15 +17,15 @@ def test_values_are_counted_up_to_twelve():
 
 def test_the_quick_look_misses_no_wild_cell(monkeypatch):
     rng, verdicts = np.random.default_rng(0), set()
-    quick = screening._surely_tame
-    monkeypatch.setattr(screening, "_surely_tame", lambda x: False)
+    quick = wild_cells._surely_tame
+    monkeypatch.setattr(wild_cells, "_surely_tame", lambda x: False)
     for _ in range(300):
         x = rng.normal(size=(rng.integers(2, 1500), 3))
         x[rng.random(x.shape) < rng.choice([0, 0.1, 0.95])] = np.nan
         x[rng.integers(len(x)), 0] = 10 ** rng.uniform(0, 3)
         rows = TrainingRows(Rows(x, np.empty((len(x), 0), np.int32)), OneHot(3, ()), 0)
         with np.errstate(all="ignore"):
-            verdicts.add((quick(x), screening.without_wild_cells(rows) is rows))
+            verdicts.add((quick(x), wild_cells.without_wild_cells(rows) is rows))
     assert verdicts == {(True, True), (False, True), (False, False)}
 
 

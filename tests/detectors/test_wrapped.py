@@ -34,6 +34,7 @@ def test_a_wrapped_detector_gets_our_columns_limits_and_reasons(estimator):
     assert 0.02 <= model.check(TABLE[400:])["flagged"].mean() <= 0.08
     far = model.check(pl.DataFrame({"line": "A", "a": 9.0, "b": -900.0, "c": 0.09}))
     assert far["flagged"][0] and "expected" in far["reason"][0]
+    assert type(model.estimator_) is type(estimator) and model.estimator_ is not estimator
     again = ok.Wrapped(estimator, alpha=0.05).fit(TABLE[:400])
     assert again.threshold_ == model.threshold_
 

@@ -47,11 +47,11 @@ def test_rows_without_a_label_are_left_out(values):
     ("values", "abnormal", "message"),
     [
         (["a", "b"], None, "Say which"),
-        (list(range(20)), None, "and 12 more. Say which"),
+        (list(range(20)), None, "and 12 others. Say which"),
         ([0, 0], None, "both normal and abnormal"),
         ([None, None], None, "no values"),
         (["a", "b"], ["a", "b"], "both normal and abnormal"),
-        (["a", "b"], "z", "'a', 'b', but not 'z'"),
+        (["a", "b"], "z", "'a' and 'b', but not 'z'"),
     ],
 )
 def test_labels_that_cannot_be_split_are_refused(values, abnormal, message):

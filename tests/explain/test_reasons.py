@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import offkilter as ok
-from offkilter.explain.wording import measured, observed
+from offkilter.wording import measured, observed
 
 RNG = np.random.default_rng(0)
 Z = RNG.normal(size=(600, 3))

@@ -1,8 +1,12 @@
 import multiprocessing
+import subprocess
+import sys
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from offkilter.kernels import threads
@@ -42,3 +46,39 @@ def test_no_work_goes_on_after_a_failure():
     with threads.using(2), pytest.raises(ValueError):
         threads.spread(work, range(10))
     assert len(finished) == 1
+
+
+def test_many_small_jobs_start_no_more_threads():
+    meet(2)
+    before = threading.active_count()
+    with threads.using(2):
+        for _ in range(2000):
+            threads.spread(abs, range(2))
+    assert threading.active_count() <= before
+
+
+def test_idle_threads_let_go_of_the_data():
+    barrier, items = threading.Barrier(2, timeout=20), np.zeros(2)
+    watched, deadline = weakref.ref(items), time.monotonic() + 20
+    with threads.using(2):
+        threads.spread(lambda _: barrier.wait(), items)
+    del items
+    while watched() is not None and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert watched() is None
+
+
+def test_a_thread_can_spread_work_after_the_main_one_has_ended():
+    script = """
+import threading
+from offkilter.kernels import threads
+
+def late():
+    threading.main_thread().join()
+    with threads.using(2):
+        print(threads.spread(abs, [-1, -2]))
+
+threading.Thread(target=late).start()
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.stdout.strip() == "[1, 2]", run.stderr

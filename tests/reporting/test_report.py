@@ -35,7 +35,7 @@ def test_it_tells_the_verdict_the_rows_the_limit_and_the_columns(model, today, t
         "L-50 51",
         "班次 <i>new</i> never seen",
         model.limit_note_,
-        "Set aside because nearly every row has a value of its own lot",
+        "Set aside because it holds lot numbers, and later lots will have new ones lot",
     ]
     assert [part for part in parts if part not in words(report)] == []
 

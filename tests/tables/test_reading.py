@@ -338,3 +338,29 @@ def test_pump_files(name):
 
 def test_question_marks_in_categories_are_levels():
     assert (read_table(shared("categorical/mushroom.csv"))["stalk-root"] == "?").sum() == 2480
+
+
+_PARTS = "".join(f"P{row},10.{row},5.{row}\n" for row in range(8))
+
+
+@pytest.mark.parametrize("last", ["Cpk,1.3,1.2", "Out of spec,0,1\nYield,1,0.9"])
+def test_a_block_of_statistics_is_a_footer_whatever_it_ends_with(last):
+    with pytest.warns(OffkilterWarning, match="footer"):
+        read = columns(f"part,a,b\n{_PARTS}Mean,10,5\nStd Dev,0.1,0.1\n{last}\n")
+    assert read == columns(f"part,a,b\n{_PARTS}")
+
+
+def test_statistics_followed_by_more_parts_are_no_footer():
+    assert len(columns(f"part,a,b\n{_PARTS}Mean,10,5\nSD,0.1,0.1\nP8,10,5\n")["a"]) == 11
+
+
+def test_specification_rows_below_the_header_are_not_data():
+    read = table(f"part,a,b\nNominal,10,5\nUSL,11,6\nLSL,9,4\n{_PARTS}")
+    assert read.frame.to_dict(as_series=False) == columns(f"part,a,b\n{_PARTS}")
+    assert [row.role for row in read.layout.skipped_rows] == ["specification"] * 3
+    assert len(columns("side,a\nUpper,1\nLower,2\nMiddle,2\nUpper,3\nLower,1\n")["a"]) == 5
+
+
+def test_wavelengths_are_names_even_above_a_rising_spectrum():
+    read = columns("sample,400,410,420\nS0,0.1,0.2,0.3\nS1,0.2,0.3,0.4\n")
+    assert list(read) == ["sample", "400", "410", "420"]

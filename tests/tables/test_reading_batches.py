@@ -57,6 +57,7 @@ def test_folders_and_patterns(tmp_path):
 def test_parquet_and_json_lines(write, tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "BLOCK_BYTES", 300)
     monkeypatch.setattr(records, "_CELLS_PER_SLICE", 30)
+    monkeypatch.setattr(records, "_CELLS_LOADED", 1)
     frame = pl.DataFrame({"x": range(100), "level": ["a", "b"] * 50})
     write(frame, tmp_path / "table")
     assert rows_of(open_batches(tmp_path / "table", rows_per_batch=10)) == frame.rows()

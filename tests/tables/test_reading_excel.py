@@ -5,6 +5,7 @@ import pytest
 
 from offkilter.errors import OffkilterError, OffkilterWarning
 from offkilter.tables.reading import open_table, read_table
+from offkilter.tables.writing import write_table
 
 pytestmark = pytest.mark.filterwarnings("error::offkilter.errors.OffkilterWarning")
 
@@ -75,3 +76,14 @@ def test_choice_of_sheet(save):
         read_table(path, sheet="July")
     with pytest.raises(OffkilterError, match="empty"):
         read_table(path, sheet="empty")
+
+
+def test_durations_are_seconds_and_are_written_back_as_they_came(save, tmp_path):
+    rows = [
+        (dt.timedelta(minutes=5), dt.time(8, 30), True),
+        (dt.timedelta(hours=30), dt.time(19), False),
+    ]
+    read = open_table(save(data=[["wait", "clock", "ok"], *rows]))
+    assert read.frame["wait"].to_list() == [300, 108_000]
+    write_table(read.as_written, tmp_path / "out.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)[1:] == rows

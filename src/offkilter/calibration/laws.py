@@ -87,8 +87,8 @@ def equally_surprising(source: FLaw, target: FLaw, scores: Floats) -> Floats:
 
 @lru_cache(maxsize=256)
 def _matching(source: tuple[Any, ...], target: tuple[Any, ...]) -> tuple[float, float, Chebyshev]:
-    """A polynomial in the logarithms over the usual range. It is good to eight digits, and
-    thirty times as fast as the special functions."""
+    """A polynomial in the logarithms over the usual range. It is about as exact as the special
+    functions, and thirty times as fast."""
     own, other = FLaw(*source), FLaw(*target)
     low, high = own.score_at(-np.log([1 - 1e-4, 1e-5]))
     curve = Chebyshev.interpolate(

@@ -54,7 +54,7 @@ def _root(
 def main() -> None:
     # BLAS's own threads are never used, and starting them costs time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Collecting garbage among the libraries' objects, as they load and again at exit, took a
+    # Collecting garbage among the libraries' objects, as they load and again at exit, takes a
     # fifth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -35,13 +35,13 @@ def check(
 ) -> None:
     """Say which rows of a table are abnormal, and why."""
     from offkilter.batch.runners import runner_at
-    from offkilter.cli import inputs, results
+    from offkilter.cli import inputs, models, results
 
     if normal == new == "-":
         raise OffkilterError("Only one of the two tables can come from standard input.")
     results.check_outputs(outputs, [normal, new] if new else [normal])
-    model = inputs.saved_model(normal, fitting, choices, jobs)
-    detector = inputs.new_detector(fitting, jobs) if model is None else None
+    model = models.saved_model(normal, fitting, choices, jobs)
+    detector = models.new_detector(fitting, jobs) if model is None else None
     if new is None:
         if model is not None:
             raise OffkilterError(f"{normal} is a model. Name the table to check after it.")
@@ -51,7 +51,7 @@ def check(
                 "or name a table to check after them."
             )
         table = inputs.read(normal, reading)
-        model = inputs.fitted(detector, table, choices, reading)
+        model = models.fitted(detector, table, choices, reading)
         with terminal.about(table.name):
             findings = model.findings(fdr=outputs.fdr)
         results.deliver(model, findings, table, outputs)
@@ -60,7 +60,7 @@ def check(
     with runner_at(scheduler) as run:
         if model is None:
             files = inputs.files(normal, reading)
-            model = inputs.fitted_on_files(detector, files, choices, reading, run)
+            model = models.fitted_on_files(detector, files, choices, reading, run)
         _check_files(model, inputs.files_for(model, new, reading), outputs, run)
 
 

@@ -67,14 +67,14 @@ def compare(
 ) -> None:
     """Measure the methods against known labels."""
     import offkilter
-    from offkilter.cli import inputs, results
+    from offkilter.cli import inputs, models, results
     from offkilter.detectors.core.parameters import require_share
     from offkilter.evaluation.comparison import DEFAULT_METHODS
 
     results.check_outputs(Output(output, report), [data])
     require_share("--alpha", alpha)
     names = [name.strip() for text in methods or DEFAULT_METHODS for name in text.split(",")]
-    detectors = [kind() for kind in dict.fromkeys(map(inputs.detector_class, names))]
+    detectors = [kind() for kind in dict.fromkeys(map(models.detector_class, names))]
     table = inputs.read(data, reading)
     with terminal.about(table.name):
         comparison = offkilter.compare(
@@ -90,7 +90,7 @@ def compare(
             random_state=plan.seed,
             alpha=alpha,
             n_jobs=jobs,
-            **inputs.column_parameters(choices, table.frame.columns),
+            **models.column_parameters(choices, table.frame.columns),
         )
     for method, error in comparison.failures.items():
         terminal.tell(f"warning: {method} failed: {error}")

@@ -19,14 +19,14 @@ def fit(
 ) -> None:
     """Learn from normal rows, and save the model for later checks."""
     from offkilter.batch.runners import runner_at
-    from offkilter.cli import inputs, results
+    from offkilter.cli import inputs, models, results
     from offkilter.cli.summary import model_lines
     from offkilter.tables.writing import check_path
 
     check_path(output, results.protected([normal]))
-    detector, files = inputs.new_detector(fitting, jobs), inputs.files(normal, reading)
+    detector, files = models.new_detector(fitting, jobs), inputs.files(normal, reading)
     with runner_at(scheduler) as run:
-        model = inputs.fitted_on_files(detector, files, choices, reading, run)
+        model = models.fitted_on_files(detector, files, choices, reading, run)
     model.save(output)
     for line in (*model_lines(model), f"Wrote {output}"):
         terminal.tell(line)

@@ -14,9 +14,9 @@ def inspect(
     reading: Reading,
 ) -> None:
     """Show how a file is read and what each column is taken to be."""
-    from offkilter.cli import inputs
+    from offkilter.cli import inputs, models
 
-    model = inputs.saved_model(file, Fitting(), choices, None)
+    model = models.saved_model(file, Fitting(), choices, None)
     if model is None:
         terminal.show(_table_lines(inputs.read(file, reading), choices))
     else:
@@ -26,7 +26,7 @@ def inspect(
 def _table_lines(table: Any, choices: Columns) -> list[str]:
     import numpy as np
 
-    from offkilter.cli.inputs import column_parameters
+    from offkilter.cli.models import column_parameters
     from offkilter.tables.frames import as_cells
     from offkilter.tables.schema import infer_schema
     from offkilter.tables.values import as_numbers
@@ -66,7 +66,7 @@ def _model_lines(file: str, model: Any) -> list[str]:
 
 
 def _detail(column: Any) -> str:
-    from offkilter.explain.wording import listed, quoted
+    from offkilter.wording import listed, quoted
 
     if column.kind == "category":
         return f"{len(column.levels):,} levels: {listed([*map(quoted, column.levels)], 5)}"

@@ -59,7 +59,8 @@ class Fitting:
         float | None, _option("The share of normal rows to flag. Default: 0.01.", "SHARE")
     ] = None
     contamination: Annotated[
-        float | None, _option("Flag this share of the training rows instead.", "SHARE")
+        float | None,
+        _option("Share of training rows to flag; overrides --alpha.", "SHARE"),
     ] = None
     limit: Annotated[str | None, _option("A limit on the score, or a rule's name.", "LIMIT")] = None
     robust: Annotated[

@@ -17,12 +17,12 @@ def scan(
     jobs: Jobs = None,
 ) -> None:
     """Find the abnormal rows of one table, with no rows known to be normal."""
-    from offkilter.cli import inputs, results
+    from offkilter.cli import inputs, models, results
     from offkilter.detectors.scanning import fit_scan
 
     results.check_outputs(outputs, [data])
-    detector, table = inputs.new_detector(fitting, jobs), inputs.read(data, reading)
+    detector, table = models.new_detector(fitting, jobs), inputs.read(data, reading)
     with terminal.about(table.name):
-        model = fit_scan(table.frame, inputs.with_columns(detector, choices, table))
+        model = fit_scan(table.frame, models.with_columns(detector, choices, table))
         findings = model.findings(fdr=outputs.fdr)
     results.deliver(model, findings, table, outputs)

@@ -18,12 +18,12 @@ def select(
     reading: Reading,
 ) -> None:
     """Show which columns set abnormal rows apart (Mahalanobis-Taguchi)."""
-    from offkilter.cli import inputs
+    from offkilter.cli import inputs, models
 
-    model = inputs.saved_model(normal, Fitting(), choices, None)
+    model = models.saved_model(normal, Fitting(), choices, None)
     if model is None:
-        detector = inputs.new_detector(Fitting(method=_METHOD), None)
-        model = inputs.fitted(detector, inputs.read(normal, reading), choices, reading)
+        detector = models.new_detector(Fitting(method=_METHOD), None)
+        model = models.fitted(detector, inputs.read(normal, reading), choices, reading)
     if not hasattr(model, "select_features"):
         raise OffkilterError(f"{normal} holds another method. Fit it with --method {_METHOD}.")
     table = inputs.read_for(model, abnormal, reading)

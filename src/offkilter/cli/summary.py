@@ -8,7 +8,7 @@ import polars as pl
 
 from offkilter.cli.terminal import aligned
 from offkilter.explain.verdict import row_label, verdict
-from offkilter.explain.wording import listed
+from offkilter.wording import listed
 
 if TYPE_CHECKING:
     from offkilter.explain.findings import Findings

@@ -10,14 +10,14 @@ import numpy as np
 from offkilter.arrays import Floats, Mask
 from offkilter.calibration.folds import N_FOLDS
 from offkilter.detectors.base import Detector
-from offkilter.detectors.core.parameters import require_choice
 from offkilter.detectors.knn import NearestRows
 from offkilter.detectors.numeric import FeatureScorer
 from offkilter.detectors.parts.conditional import Conditional
 from offkilter.detectors.parts.evidence import Evidence, Member, Panel
 from offkilter.detectors.parts.level_evidence import Avoidance, Moves, Rarity
-from offkilter.detectors.parts.screening import count_values, landmarks, without_wild_cells
+from offkilter.detectors.parts.screening import count_values, landmarks
 from offkilter.detectors.parts.views import Isolation, LocalWhitening, NormalScores
+from offkilter.detectors.parts.wild_cells import without_wild_cells
 from offkilter.kernels import columns, threads
 from offkilter.kernels.neighbours import Neighbours
 from offkilter.normal.features import Features
@@ -53,9 +53,6 @@ class Auto(Detector):
     wary: bool = False
 
     _holds_rows: ClassVar[bool] = True
-
-    def _check_own_parameters(self) -> None:
-        require_choice("wary", self.wary, (False, True))
 
     def _fit_scorer(self, rows: TrainingRows) -> Evidence:
         tame = without_wild_cells(rows)

@@ -1,7 +1,7 @@
 """The contract that every detector inherits."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
@@ -15,7 +15,13 @@ from offkilter.calibration.laws import FLaw, Law
 from offkilter.detectors.core import intake, on_dask
 from offkilter.detectors.core.fitted import FittedState
 from offkilter.detectors.core.intake import FittedTable
-from offkilter.detectors.core.parameters import is_number, require, require_share, seed_from
+from offkilter.detectors.core.parameters import (
+    is_number,
+    require,
+    require_choice,
+    require_share,
+    seed_from,
+)
 from offkilter.errors import OffkilterError, warn
 from offkilter.explain.blame import blame_table, expected_table
 from offkilter.explain.findings import Findings, find_reasons
@@ -23,6 +29,7 @@ from offkilter.kernels import threads
 from offkilter.normal.one_hot import OneHot
 from offkilter.normal.support import Support
 from offkilter.normal.training import TrainingRows
+from offkilter.scoring.blank_rows import BlankRows, count_blanks
 from offkilter.scoring.held_out import at_least_own, cross_fit, wild_rows
 from offkilter.scoring.judge import Judge, finite, raised
 from offkilter.scoring.scorer import Scorer
@@ -48,8 +55,8 @@ class Detector(_DeclaredParameters):
 
     Parameters
     ----------
-    alpha : the share of new normal rows that get flagged.
-    contamination : if set, flag this share of the training rows instead.
+    alpha : the false-alarm rate: how often a new normal row is to be flagged.
+    contamination : overrides alpha with a limit that this share of the training rows exceeds.
     limit : a number sets the limit on `anomaly_score` by hand; some methods add named rules.
     numeric, categorical, ignore : columns, by name or position, whose kind is not to be inferred.
     random_state : the seed; the same seed gives the same scores.
@@ -57,10 +64,10 @@ class Detector(_DeclaredParameters):
 
     Attributes
     ----------
-    threshold_, alpha_ : the limit on `anomaly_score`, and the false-alarm rate that it implies.
+    threshold_, alpha_ : the limit on `anomaly_score`, and how often a normal row exceeds it.
     limit_, limit_note_ : the rule that set the limit, and the same in a sentence.
     columns_ : each column's kind. `column_notes_` says why any was set aside.
-    training_scores_, training_p_values_ : for the fitted rows.
+    training_scores_, training_p_values_ : of the training table itself.
     """
 
     alpha: float = 0.01
@@ -147,8 +154,10 @@ class Detector(_DeclaredParameters):
             held_out = self._held_out_scores(scorer, rows)
             scored = np.flatnonzero(~np.isnan(held_out))
             held_out = finite(held_out[scored])
+            wild, n_blanks = wild_rows(held_out), count_blanks(rows.sample)[scored]
+            if blank_rows := BlankRows.fit(np.delete(held_out, wild), np.delete(n_blanks, wild)):
+                held_out = blank_rows.levelled(held_out, n_blanks)
             support, surprises = Support.fit(rows, scorer.scores_levels)
-            wild = wild_rows(held_out)
             tame = at_least_own(np.delete(held_out, wild), scorer, rows)
             plain_law, rule, note = self._fit_law(scorer, tame)
             law, surprises = plain_law, surprises[scored]
@@ -160,7 +169,7 @@ class Detector(_DeclaredParameters):
         if rule == "empirical" and rows.n_rows < _FEWEST_ROWS_FOR_A_LIMIT and table is not None:
             warn(f"With only {rows.n_rows} training rows, the limit is a guess. Use 20 or more.")
         reference = scorer.reference or rows.gaussian
-        judge = Judge(schema, rows.n_rows, scorer, support, reference, plain_law, law)
+        judge = Judge(schema, rows.n_rows, scorer, support, reference, plain_law, law, blank_rows)
         self._adopt(judge, rule, note, table)
         if table is not None:
             self._held_out = rows.held.positions(rows.sample_index[scored]), held_out
@@ -198,6 +207,9 @@ class Detector(_DeclaredParameters):
             require_share("contamination", self.contamination)
             if self.limit not in (None, "auto"):
                 raise OffkilterError("limit and contamination both set the limit. Give only one.")
+        for field in fields(self):
+            if isinstance(field.default, bool):
+                require_choice(field.name, getattr(self, field.name), (False, True))
         self._check_own_parameters()
 
     def _seed(self) -> int:

@@ -35,10 +35,6 @@ class Training:
     rows: TrainingRows
     features: Features
 
-    @property
-    def n_features(self) -> int:
-        return len(self.features.kept)
-
     def matrix(self, max_rows: int | None = None) -> Floats:
         """Every row, or a uniform sample in table order. It may be the caller's own array."""
         return self.features.transform(self.rows.block(max_rows))

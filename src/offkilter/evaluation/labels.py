@@ -1,12 +1,12 @@
 """Reading a column of labels, however it is spelled."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from offkilter.errors import OffkilterError
+from offkilter.wording import listed
 
 _NORMAL_WORDS = {
     *("0", "no", "normal", "ok", "good", "pass", "passed", "inlier", "healthy", "benign"),
@@ -32,7 +32,8 @@ def read_labels(column: pl.Series, abnormal: Any = None) -> Labels:
     spellings = {value: plain for value, plain in spellings.items() if plain not in ("", "nan")}
     plain = text.replace_strict(spellings, default=None, return_dtype=pl.String)
     counts: dict[str, int] = dict(plain.drop_nulls().value_counts().iter_rows())
-    holds = f"The label {column.name!r} holds {_listed(spellings) or 'no values'}"
+    shown = listed([*map(repr, spellings)], 9) if spellings else "no values"
+    holds = f"The label {column.name!r} holds {shown}"
 
     if abnormal is None:
         chosen = _guess(counts)
@@ -42,8 +43,8 @@ def read_labels(column: pl.Series, abnormal: Any = None) -> Labels:
             )
     else:
         named = list(abnormal) if isinstance(abnormal, set) else np.ravel(abnormal).tolist()
-        if absent := [str(value) for value in named if _plain(value) not in counts]:
-            raise OffkilterError(f"{holds}, but not {_listed(absent)}. Name one that it holds.")
+        if absent := [repr(str(value)) for value in named if _plain(value) not in counts]:
+            raise OffkilterError(f"{holds}, but not {listed(absent, 9)}. Name one that it holds.")
         chosen = {_plain(value) for value in named}
     if not chosen or len(chosen) == len(counts):
         raise OffkilterError(f"{holds}. Evaluation needs both normal and abnormal rows.")
@@ -75,8 +76,3 @@ def _guess(counts: dict[str, int]) -> set[str] | None:
         return abnormal
     rarer, commoner = sorted(values, key=counts.__getitem__)
     return {rarer} if counts[rarer] < counts[commoner] else None
-
-
-def _listed(values: Iterable[str]) -> str:
-    shown = [repr(value) for value in values]
-    return ", ".join(shown[:8]) + (f" and {len(shown) - 8} more" if len(shown) > 8 else "")

@@ -7,11 +7,11 @@ import numpy as np
 
 from offkilter.arrays import Ints, Mask
 from offkilter.explain.phrases import Phrases, Reason
-from offkilter.explain.wording import exact, listed, measured, observed, quoted
 from offkilter.normal.relations import Relations
 from offkilter.normal.support import Support
 from offkilter.scoring.judge import empty_rows
 from offkilter.tables.rows import Block
+from offkilter.wording import exact, listed, measured, observed, quoted
 
 Written = Callable[[int, int], Any]  # a cell as it came, by row and watched column
 _MOST_BLAMED = 4

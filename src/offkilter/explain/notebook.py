@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Template
 
 from offkilter.explain.verdict import percent, verdict
-from offkilter.explain.wording import listed
+from offkilter.wording import listed
 
 _WORST_ROWS, _DRIVERS, _NAMES, _NOTES = 10, 5, 12, 20
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.explain.wording import listed, measured, observed, quoted
 from offkilter.normal.one_hot import MAX_SLOTS
 from offkilter.scoring.judge import Judge
 from offkilter.tables.rows import Block
+from offkilter.wording import listed, measured, observed, quoted
 
 # In standard deviations: a cell this far out is named by itself; one this near needs no comment.
 _PLAINLY_OUT, _UNREMARKABLE = 4.0, 2.0

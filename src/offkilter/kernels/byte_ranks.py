@@ -8,18 +8,15 @@ threshold's page reaches the threshold's byte.
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from offkilter.kernels.compiling import kernel
-from offkilter.kernels.vectors import aligned
+from offkilter.kernels.vectors import BYTE_LANES, LANES, aligned, count_below
 
-BLOCK = 256  # rows; their bytes fill half of AVX2's registers
+BLOCK = BYTE_LANES  # rows
 _PAGE = 255
 _SIGNED = -128  # AVX2 compares only signed bytes
 _CELLS = 4  # grid cells for each threshold of a column
-_WINDOW = 8  # thresholds compared at once
+_WINDOW = LANES  # thresholds compared at once
 _COLUMN = np.dtype(
     [(name, "i8") for name in ("n_thresholds", "first_threshold", "n_pages", "first_page")]
     + [("first_cell", "i8"), ("fullest_cell", "i8"), ("low", "f8"), ("cells_per_unit", "f8")],
@@ -125,7 +122,7 @@ def _rank(
     """Count the thresholds below each value, with no branch that depends on the value.
 
     The grid gives a lower bound, bisection narrows crowded cells down to a window, and the window
-    is compared at once. On normal data this took a third of the time of plain bisection.
+    is compared at once. On normal data this takes a third of the time of plain bisection.
     """
     low, cells_per_unit, n_cells = column.low, column.cells_per_unit, _CELLS * column.n_thresholds
     for row in range(BLOCK):
@@ -139,21 +136,4 @@ def _rank(
             ranks[row] += step * (thresholds[ranks[row] + step - np.uint64(1)] < values[row])
         doubt //= 2
     for row in range(BLOCK):
-        ranks[row] += _count_below(thresholds, ranks[row], values[row])  # type: ignore[call-arg]
-
-
-@intrinsic
-def _count_below(typing: Any, array: Any, start: Any, value: Any) -> Any:
-    """How many of array[start : start + _WINDOW] are below the value, as one vector comparison."""
-    window = ir.VectorType(ir.DoubleType(), _WINDOW)
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), window.as_pointer())
-        limit = window(ir.Undefined)
-        for lane in range(_WINDOW):
-            limit = builder.insert_element(limit, arguments[2], ir.IntType(32)(lane))
-        below = builder.fcmp_ordered("<", builder.load(address, align=1), limit)
-        return builder.ctpop(builder.bitcast(below, ir.IntType(_WINDOW)))
-
-    return types.uint8(array, types.intp, types.float64), emit
+        ranks[row] += count_below(thresholds, ranks[row], values[row])

@@ -11,19 +11,14 @@ _LONG_ROW = 512
 def ranges(x: Floats) -> tuple[Floats, Floats, float]:
     """Each column's least and greatest value, and a checksum that is NaN if any is blank."""
     p = x.shape[1]
-    repeat = max(
-        1, min(len(x) // 64, _LONG_ROW // max(p, 1))
-    )  # short rows side by side make one that vectorises
+    # Short rows side by side make one that vectorises.
+    repeat = max(1, min(len(x) // 64, _LONG_ROW // max(p, 1)))
     bounds, whole = np.empty((2, repeat * p)), len(x) // repeat * repeat
     bounds[0], bounds[1] = np.inf, -np.inf
-    checksum = _widen(x[:whole].reshape(whole // repeat, repeat * p), bounds) + _widen(
-        x[whole:], bounds
-    )
-    return (
-        bounds[0].reshape(repeat, p).min(axis=0),
-        bounds[1].reshape(repeat, p).max(axis=0),
-        checksum,
-    )
+    checksum = _widen(x[:whole].reshape(whole // repeat, repeat * p), bounds)
+    checksum += _widen(x[whole:], bounds)
+    low, high = bounds.reshape(2, repeat, p)
+    return low.min(axis=0), high.max(axis=0), checksum
 
 
 @summing_kernel

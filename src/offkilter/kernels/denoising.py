@@ -1,6 +1,6 @@
 """Training a network to restore rows in which some cells were swapped for other rows'.
 
-scikit-learn's MLP is not used: its steps took three times as long, it cannot resume from saved
+scikit-learn's MLP is not used: its steps take three times as long, it cannot resume from saved
 arrays, and it turns Ctrl-C into a warning.
 """
 

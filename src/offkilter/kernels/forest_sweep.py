@@ -5,18 +5,16 @@ vector operation on bytes: where the row exceeds the threshold take the right ch
 and elsewhere the left child's.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
 
 from offkilter.kernels.byte_ranks import BLOCK, RankIndex, byte_ranks, index_thresholds
 from offkilter.kernels.compiling import kernel
 from offkilter.kernels.forest import Trees
-from offkilter.kernels.vectors import aligned
+from offkilter.kernels.vectors import aligned, choose, filled, load, store
 
-# Few enough for the processor to learn their branches; 400 at once were 1.7 times slower.
+# Few enough for the processor to learn their branches; 400 at once are 1.7 times slower.
 _TREES_AT_ONCE = 34
 _TWO_LEAVES, _LEFT_LEAF, _RIGHT_LEAF, _NO_LEAF = range(4)
 _SPLIT = np.dtype(
@@ -81,77 +79,22 @@ def _add_trees(
         pages, sums = blocks[block], totals[block]
         for tree in range(len(tree_edges) - 1):
             # The latest subtree's lengths stay in registers; earlier ones wait on the stack.
-            lengths, n_waiting = _repeat(0), 0
+            lengths, n_waiting = filled(np.int8(0)), 0
             for index in range(np.uint64(tree_edges[tree]), np.uint64(tree_edges[tree + 1])):
                 split = splits[index]
-                page, limit = split.page, _repeat(split.limit)
+                ranks, limit = load(pages, split.page, 0), filled(split.limit)
                 if split.kind == _TWO_LEAVES:
-                    _store(stack, n_waiting, lengths)
+                    store(stack, n_waiting, 0, lengths)
                     n_waiting += 1
-                    left, right = _repeat(split.left), _repeat(split.right)
-                    lengths = _choose(_load(pages, page), limit, left, right)
+                    left, right = filled(split.left), filled(split.right)
+                    lengths = choose(ranks, limit, left, right)
                 elif split.kind == _NO_LEAF:
                     n_waiting -= 1
-                    lengths = _choose(_load(pages, page), limit, lengths, _load(stack, n_waiting))
+                    lengths = choose(ranks, limit, lengths, load(stack, n_waiting, 0))
                 elif split.kind == _LEFT_LEAF:
-                    lengths = _choose(_load(pages, page), limit, _repeat(split.left), lengths)
+                    lengths = choose(ranks, limit, filled(split.left), lengths)
                 else:
-                    lengths = _choose(_load(pages, page), limit, lengths, _repeat(split.right))
-            _store(stack, 0, lengths)
+                    lengths = choose(ranks, limit, lengths, filled(split.right))
+            store(stack, 0, 0, lengths)
             for row in range(BLOCK):
                 sums[row] += np.uint8(stack[0, row])
-
-
-class _Bytes(types.Type):
-    """A block of bytes as one value, which LLVM maps to any processor's vector registers."""
-
-
-_bytes = _Bytes("offkilter_bytes")
-_VECTOR = ir.VectorType(ir.IntType(8), BLOCK)
-extending.register_model(_Bytes)(
-    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _VECTOR)
-)
-# numba's annotation would have callers pass the first argument, which numba itself supplies.
-_intrinsic: Any = extending.intrinsic
-
-
-def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [row])
-
-
-@_intrinsic
-def _load(typing: Any, array: Any, row: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=1)
-
-    return _bytes(array, types.intp), emit
-
-
-@_intrinsic
-def _store(typing: Any, array: Any, row: Any, values: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=1)
-
-    return types.void(array, types.intp, _bytes), emit
-
-
-@_intrinsic
-def _repeat(typing: Any, byte: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lane = ir.IntType(32)
-        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], lane(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(lane, BLOCK)(None))
-
-    return _bytes(types.int8), emit
-
-
-@_intrinsic
-def _choose(typing: Any, ranks: Any, limit: Any, left: Any, right: Any) -> Any:
-    """`left` where `ranks` are below `limit`, and `right` elsewhere."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        below = builder.icmp_signed("<", arguments[0], arguments[1])
-        return builder.select(below, arguments[2], arguments[3])
-
-    return _bytes(_bytes, _bytes, _bytes, _bytes), emit

@@ -10,8 +10,9 @@ _CELLS_AT_ONCE = 128
 
 
 def find_jumps(x: Floats, usual: Floats, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each column, how often up to `most` its windows before and after a row lie apart, and
-    at which rows.
+    """Each column's number of jumps, up to `most`, and the rows at which they are.
+
+    At a jump, the window of rows before lies apart from the window after.
 
     `usual` is the median move over one window. For independent normal rows it is about one
     standard deviation, and the windows' means must differ by more than six standard errors.

@@ -35,7 +35,7 @@ def _multiply(
 ) -> None:
     """Fill the tile from left[row : row + _GROUP] and the panels that start at lines[first].
 
-    The vectors are explicit: with 20 columns BLAS took 1.3 ns a product, and this takes 1.0.
+    The vectors are explicit: with 20 columns BLAS takes 1.3 ns a product, and this takes 1.0.
     """
     last = left.shape[1] - 1
     for at in range(0, width, LANES):

@@ -95,10 +95,8 @@ def _pruning_tree(points: np.ndarray, groups: np.ndarray) -> _Tree | None:
     n_rows, n_columns = points.shape
     if n_rows < 4096 or n_columns > 40 or (n_columns > 5 and points.size < 400_000):
         return None  # building it, or compiling it, would cost more than it can save
-    tree, probes = (
-        _Tree(points, groups),
-        _Search.begin(points[:: n_rows // _TREE_PROBES], 5, 1, None),
-    )
+    tree = _Tree(points, groups)
+    probes = _Search.begin(points[:: n_rows // _TREE_PROBES], 5, 1, None)
     rows_opened = tree.run(probes) * loops.LEAF / len(probes.queries)
     return tree if 7 * rows_opened < 1500 + n_rows * (n_columns + 2) / 45 else None
 

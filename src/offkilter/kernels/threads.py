@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -14,6 +13,7 @@ from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from offkilter import progress
+from offkilter.kernels.crew import Crew
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,8 +21,8 @@ Result = TypeVar("Result")
 # A new thread starts with the default, so work spread from within spread work stays serial.
 _n_threads: ContextVar[int] = ContextVar("n_threads", default=1)
 _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
-_MOST_THREADS = 1024
 _usable_cores = cache(cpu_count)
+_crew = cache(Crew)
 
 
 @contextmanager
@@ -85,28 +85,15 @@ def _in_threads(work: Callable[[Item], Result], items: Sequence[Item], n_threads
             _cancelled.reset(watching)
 
     failures: list[BaseException] = []
-    helpers = [_pool().submit(drain) for _ in range(n_threads - 1)]
-    try:
-        drain()
-        _await_started(helpers)
-    finally:
-        cancelled.set()
-        _await_started(helpers)
+    with _crew().helping(drain, n_threads - 1) as await_helpers:
+        try:
+            drain()
+            await_helpers()
+        finally:
+            cancelled.set()
     if failures:
         raise failures[0]
     return results
-
-
-def _await_started(helpers: list[Future[None]]) -> None:
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    """Its threads start when needed and then stay, as starting one costs a small job's time."""
-    return ThreadPoolExecutor(_MOST_THREADS, "offkilter")
 
 
 class _SingleBlas:
@@ -143,6 +130,6 @@ def _blas_pools() -> list[Any]:
 
 _single_blas = _SingleBlas()
 if hasattr(os, "register_at_fork"):
-    # Neither the pool's threads nor the one that held the lock exist in the child.
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    # Neither the crew's threads nor the one that held the lock exist in the child.
+    os.register_at_fork(after_in_child=_crew.cache_clear)
     os.register_at_fork(after_in_child=_single_blas.renew_lock)

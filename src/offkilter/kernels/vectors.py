@@ -1,4 +1,4 @@
-"""A vector of 8 doubles or 16 singles, which lets a kernel keep its sums in registers.
+"""A vector of doubles, singles or bytes, which lets a kernel keep its values in registers.
 
 numba vectorises only innermost loops, which is too little for small matrix products. Its cache
 does not notice edits to this file: after one, delete the `__pycache__` folders.
@@ -14,9 +14,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES, SINGLE_LANES = 8, 16
+BYTE_LANES = 256  # half of AVX2's registers
 _VECTORS = {
     64: ir.VectorType(ir.DoubleType(), LANES),
     32: ir.VectorType(ir.FloatType(), SINGLE_LANES),
+    8: ir.VectorType(ir.IntType(8), BYTE_LANES),
 }
 _INDEX = ir.IntType(32)
 
@@ -63,9 +65,14 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
         kind = _VECTORS[matrix.dtype.bitwidth]
-        return builder.load(builder.bitcast(address, kind.as_pointer()), align=4)
+        return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
 
     return _Vector(matrix.dtype.bitwidth)(matrix, types.intp, types.intp), emit
+
+
+def _in_every_lane(builder: Any, value: Any, bits: int) -> Any:
+    first = builder.insert_element(_VECTORS[bits](None), value, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, first.type.count)(None))
 
 
 @_intrinsic
@@ -74,11 +81,17 @@ def repeat(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         value = builder.load(_address(context, builder, signature, arguments))
-        kind = _VECTORS[matrix.dtype.bitwidth]
-        first = builder.insert_element(kind(None), value, _INDEX(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, kind.count)(None))
+        return _in_every_lane(builder, value, matrix.dtype.bitwidth)
 
     return _Vector(matrix.dtype.bitwidth)(matrix, types.intp, types.intp), emit
+
+
+@_intrinsic
+def filled(typing: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _in_every_lane(builder, arguments[0], value.bitwidth)
+
+    return _Vector(value.bitwidth)(value), emit
 
 
 @_intrinsic
@@ -86,7 +99,7 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
         values = arguments[3]
-        builder.store(values, builder.bitcast(address, values.type.as_pointer()), align=4)
+        builder.store(values, builder.bitcast(address, values.type.as_pointer()), align=1)
 
     return types.void(matrix, types.intp, types.intp, _Vector(matrix.dtype.bitwidth)), emit
 
@@ -133,6 +146,30 @@ def lesser(typing: Any, left: Any, right: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *arguments), *arguments)
 
     return left(left, left), emit
+
+
+@_intrinsic
+def choose(typing: Any, ranks: Any, limits: Any, left: Any, right: Any) -> Any:
+    """For bytes: `left` where `ranks` are below `limits`, and `right` elsewhere."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.icmp_signed("<", *arguments[:2]), *arguments[2:])
+
+    return left(ranks, limits, left, right), emit
+
+
+@_intrinsic
+def count_below(typing: Any, array: Any, start: Any, value: Any) -> Any:
+    """How many of the doubles array[start : start + LANES] are below the value."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), _VECTORS[64].as_pointer())
+        limits = _in_every_lane(builder, arguments[2], 64)
+        below = builder.fcmp_ordered("<", builder.load(address, align=1), limits)
+        return builder.ctpop(builder.bitcast(below, ir.IntType(LANES)))
+
+    return types.uint8(array, types.intp, types.float64), emit
 
 
 @_intrinsic

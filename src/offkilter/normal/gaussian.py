@@ -67,6 +67,7 @@ class Gaussian(Stored):
         if complete.n <= 2 * len(complete.mean) + 10 or not complete.scatter.diagonal().all():
             moments = complete.merge(Moments.of(_mean_filled(complete, incomplete), weights))
         gaussian = cls.of(moments, None, n_tied)
+        pinned = ~gaussian.spanned
         for _ in range(_EM_ROUNDS if len(complete.mean) <= 200 else 3):
             filled, _, doubt, _ = gaussian._fill(incomplete, weights)
             n, mean, scatter = Moments.of(filled, weights)
@@ -74,6 +75,8 @@ class Gaussian(Stored):
             doubt *= np.outer(spread, spread)
             moments = complete.merge(Moments(n, mean, scatter + doubt))
             before, gaussian = gaussian, cls.of(moments, rows, n_tied)
+            # Filling leaves a trace of variance across an exact relation.
+            gaussian.variances[pinned & (gaussian.variances < 10 * PINNED_VARIANCE)] = 0.0
             change = (gaussian.variances + 1e-6) / (before.variances + 1e-6) - 1
             if abs(change).max() < _EM_TOLERANCE:
                 break

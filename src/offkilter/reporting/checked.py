@@ -14,11 +14,11 @@ from offkilter.errors import OffkilterError
 from offkilter.explain.blame import blame_table, expected_table
 from offkilter.explain.findings import Findings
 from offkilter.explain.verdict import percent, row_label
-from offkilter.explain.wording import exact, measured, observed
 from offkilter.normal.one_hot import MAX_SLOTS
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import select
+from offkilter.wording import exact, measured, observed
 
 _WILD = 4.0  # standard deviations
 

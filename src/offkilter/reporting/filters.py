@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 
 from offkilter.explain.verdict import percent
-from offkilter.explain.wording import listed
 from offkilter.reporting.scale import tick_text
 from offkilter.reporting.traces import SMALLEST_P
+from offkilter.wording import listed
 
 
 def clip(text: str, most: int = 80) -> str:

@@ -10,6 +10,7 @@ from offkilter.kernels import threads
 from offkilter.normal.gaussian import Gaussian
 from offkilter.normal.one_hot import OneHot
 from offkilter.normal.support import Support
+from offkilter.scoring.blank_rows import BlankRows, count_blanks
 from offkilter.scoring.scorer import Scorer
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block, CompleteBlock, Rows, all_finite
@@ -34,6 +35,7 @@ class Judge(Stored):
     gaussian: Gaussian  # says what a cell should have been
     plain_law: Law  # of the scorer's own scores
     law: Law
+    blank_rows: BlankRows | None = None
     threshold: float = np.inf  # on the published statistic
     alpha: float = 0.0
 
@@ -125,6 +127,8 @@ class Judge(Stored):
     @np.errstate(all="ignore")
     def _statistics(self, block: Block, unreadable: Mask | None) -> Floats:
         scores = self.plain_scores(block)
+        if self.blank_rows is not None and not block.is_plain():
+            scores = self.blank_rows.levelled(scores, count_blanks(block))
         if self.support is not None:
             scores = raised(scores, self.support.surprise(block), self.plain_law)
         statistics = self.scorer.to_statistic(scores)

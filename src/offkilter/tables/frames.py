@@ -20,6 +20,7 @@ class Cells:
     names: list[str] | None  # None for a plain array
     data: np.ndarray | Sequence[np.ndarray | pl.Series]
     n_rows: int
+    numbered: bool = False  # a pandas frame whose labels are the default 0, 1, ...
 
     @property
     def n_columns(self) -> int:
@@ -137,12 +138,12 @@ def _pandas_cells(frame: Any) -> Cells:
         raise OffkilterError(f"Two columns are named {repeated!r}. Rename one of them.")
     dtypes = set(frame.dtypes.tolist())
     if len(dtypes) == 1 and _is_plain_number(dtypes.pop()):
-        return Cells(names, frame.to_numpy(), len(frame))
+        return Cells(names, frame.to_numpy(), len(frame), names is None)
     columns = [
         column.to_numpy() if _is_plain_number(column.dtype) else _pandas_series(column)
         for _, column in frame.items()
     ]
-    return Cells(names, columns, len(frame))
+    return Cells(names, columns, len(frame), names is None)
 
 
 def _is_plain_number(dtype: Any) -> bool:
@@ -153,8 +154,8 @@ def _pandas_series(column: Any) -> pl.Series:
     """Converted by hand, because polars would need pyarrow, which pandas users may not have."""
     if column.dtype.name == "category":
         levels = as_text(_pandas_series(column.cat.categories.to_series()))
-        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
-        return levels.gather(codes).cast(pl.Categorical)
+        with_blank = pl.Series([*levels.to_list(), None], dtype=pl.Categorical)
+        return with_blank.gather(column.cat.codes.to_numpy().astype(np.int64) % len(with_blank))
     if column.dtype.name in ("str", "string") and column.dtype.storage == "pyarrow":
         return pl.Series(column.array.__arrow_array__())
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
@@ -188,7 +189,10 @@ def as_text(column: np.ndarray | pl.Series) -> pl.Series:
     """Cells as the text that names their level, with 3.0 spelt like 3."""
     series = pl.Series(column) if isinstance(column, np.ndarray) else column
     if series.dtype.is_float():
-        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        values, places = np.unique(series.to_numpy(), return_inverse=True)
+        texts = pl.Series(values + 0, nan_to_null=True).cast(pl.String).to_list()
+        texts = [text and text.removesuffix(".0") for text in texts]
+        return pl.Series(series.name, texts, pl.String).gather(places)
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
         return pl.Series([None if cell is None else str(cell) for cell in series], dtype=pl.String)
     return series.cast(pl.String)

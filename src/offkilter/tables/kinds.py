@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ LARGEST_NUMBER = 1e150  # its square is still a float
 # A few rows can rise in even steps, or all differ, by chance.
 _ROWS_TO_TELL = 8
 _FEWEST_VALUES = 5
+_LOT_NOTE = "it holds lot numbers, and later lots will have new ones"
 
 
 class Column(Stored):
@@ -128,6 +130,8 @@ def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool, rest: Whole
     whole = bool(len(spread) and (spread == np.round(spread)).all())
     if whole and names.TIME.search(label) and (abs(spread - 20_500_000) < 1_500_000).all():
         return Column(name, "time", "it holds dates or times")  # written as 20240131
+    if whole and names.LOT.match(label):
+        return Column(name, "identifier", _LOT_NOTE)
     if column.kind == "constant":
         return column
     if whole and names.ID.search(label):
@@ -183,8 +187,7 @@ def _infer_from_text(name: str, cells: pl.Series, named: bool, rest: Whole | Non
     filled = weights.sum()
     # polars is slow to start, and most levels are plain words.
     if any(map(names.NUMBER_START.match, counts)):
-        levels = pl.Series(list(counts))
-        if (words := _words_among_numbers(levels, weights)) is not None:
+        if (words := _words_among_numbers(list(counts), weights)) is not None:
             column = _infer_from_numbers(name, as_numbers(cells), named, rest)
             note = f"{', '.join(map(repr, words[:3]))} is so usual in it that it counts as blank"
             return (
@@ -192,8 +195,10 @@ def _infer_from_text(name: str, cells: pl.Series, named: bool, rest: Whole | Non
                 if words and column.watched
                 else column
             )
-        if weights[levels.str.contains(names.TIME_TEXT).to_numpy()].sum() >= 0.9 * filled:
+        if sum(n for level, n in counts.items() if names.TIME_TEXT.match(level)) >= 0.9 * filled:
             return Column(name, "time", "it holds dates or times")
+    if names.LOT.match(names.spaced(name)) and all(map(names.DIGIT.search, counts)):
+        return Column(name, "identifier", _LOT_NOTE)
     if (
         named
         and names.ID.search(names.spaced(name))
@@ -205,9 +210,9 @@ def _infer_from_text(name: str, cells: pl.Series, named: bool, rest: Whole | Non
     return with_levels(name, tuple(counts))
 
 
-def _words_among_numbers(levels: pl.Series, weights: np.ndarray) -> tuple[str, ...] | None:
+def _words_among_numbers(levels: list[str], weights: np.ndarray) -> tuple[str, ...] | None:
     """The usual words of a number column, such as "<0.01"; None if it is no number column."""
-    numbers = as_numbers(levels)
+    numbers = as_numbers(pl.Series(levels))
     is_number, is_word = np.isfinite(numbers), np.isinf(numbers)
     usual = is_word & (weights >= max(3, 0.02 * weights.sum()))
     # A few whole numbers beside usual words are grades or codes.
@@ -216,6 +221,6 @@ def _words_among_numbers(levels: pl.Series, weights: np.ndarray) -> tuple[str, .
     # One stray cell is enough of a minority in any but the shortest column.
     if n_numbers < 3 or n_stray > max(1, 0.2 * (n_numbers + n_stray)):
         return None
-    if levels.str.contains(names.CODE_TEXT).any():
+    if any(map(names.CODE_TEXT.match, levels)):
         return None
-    return tuple(levels.filter(usual))
+    return tuple(compress(levels, usual))

@@ -17,6 +17,7 @@ from offkilter.tables.frames import Cells, array_names
 from offkilter.tables.kinds import Column
 from offkilter.tables.rows import Rows
 from offkilter.tables.values import as_codes, as_numbers, count_levels
+from offkilter.wording import listed
 
 Selection = str | int | Iterable[str | int] | None
 
@@ -24,6 +25,7 @@ Selection = str | int | Iterable[str | int] | None
 class Schema(Stored):
     columns: tuple[Column, ...]
     named: bool  # false if fitted on a plain array
+    numbered: bool = False  # true if fitted on a frame with the default labels 0, 1, ...
 
     @cached_property
     def order(self) -> list[int]:
@@ -47,6 +49,10 @@ class Schema(Stored):
     def varying(self) -> Mask:
         return np.array([column.kind != "constant" for column in self.watched])
 
+    @cached_property
+    def _names(self) -> list[str] | None:
+        return [column.name for column in self.columns] if self.named else None
+
     def encode(self, cells: Cells, model_name: str = "the model") -> Rows:
         at = self.locate(cells, model_name)
         codes = np.empty((cells.n_rows, len(self.n_levels)), np.int32)
@@ -61,21 +67,29 @@ class Schema(Stored):
 
     def locate(self, cells: Cells, model_name: str = "the model") -> list[int]:
         """Where the watched columns stand in `cells`: by name if both tables have names."""
-        if self.named and cells.names is not None:
-            wanted = [column.name for column in self.watched]
-            found = _match(wanted, cells.names)
+        own, given = self._names, cells.names
+        # Default labels count as names only beside the same labels in another order.
+        if (cells.numbered or self.numbered) and cells.n_columns == len(self.columns):
+            default = [str(at) for at in range(cells.n_columns)]
+            if set(own or given or ()) == set(default):
+                own, given = own or default, given or default
+        if own and given is not None:
+            wanted = [own[at] for at in self.order]
+            found = _match(wanted, given)
             missing = [name for name, at in zip(wanted, found, strict=True) if at is None]
             if missing:
                 raise OffkilterError(
-                    f"The table lacks {_listed(missing)}, which the model was fitted on."
-                    f"{_hint(missing[0], set(cells.names) - set(wanted))} Add what is missing, "
+                    f"The table lacks {_the_columns(missing)}, which the model was fitted on."
+                    f"{_hint(missing[0], set(given) - set(wanted))} Add what is missing, "
                     f"or fit again with ignore={missing[:8]!r} (--ignore)."
                 )
             return [at for at in found if at is not None]
         if cells.n_columns != len(self.columns):
+            hint = " A Series counts as a column, so pass one row as frame.iloc[[i]]."
             raise OffkilterError(
                 f"X has {cells.n_columns} features, but {model_name} is expecting "
                 f"{len(self.columns)} features as input. Pass the training table's columns."
+                f"{hint if cells.n_columns == 1 else ''}"
             )
         return self.order
 
@@ -93,7 +107,7 @@ class Schema(Stored):
                 so_far = np.append(column.value, as_numbers(values))
                 now = kinds.number_column(column.name, so_far)
                 columns[own] = replace(now, blank_words=column.blank_words)
-        return Schema(tuple(columns), self.named)
+        return replace(self, columns=tuple(columns))
 
 
 def infer_schema(
@@ -125,7 +139,8 @@ def infer_schema(
             return Column(name, "number")
         return kinds.infer_column(name, cells.column(position), cells.names is not None)
 
-    return Schema(tuple(column(*each) for each in enumerate(names)), cells.names is not None)
+    columns = tuple(column(*each) for each in enumerate(names))
+    return Schema(columns, cells.names is not None, cells.numbered)
 
 
 def select(chosen: Any, names: list[str], option: str) -> list[int]:
@@ -140,7 +155,7 @@ def select(chosen: Any, names: list[str], option: str) -> list[int]:
         if at is None:
             raise OffkilterError(
                 f"{option} names the column {key!r}, which the table lacks."
-                f"{_hint(str(key), names)} It has {_listed(names)}."
+                f"{_hint(str(key), names)} It has {_the_columns(names)}."
             )
         positions.append(at)
     return positions
@@ -167,6 +182,5 @@ def _hint(name: str, candidates: Iterable[str]) -> str:
     return f" Is it {close[0]!r}?" if close else ""
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
-    return f"the column{'s' * (len(names) > 1)} {', '.join(map(repr, names[:8]))}{more}"
+def _the_columns(names: list[str]) -> str:
+    return f"the column{'s' * (len(names) > 1)} {listed([*map(repr, names)], 9)}"

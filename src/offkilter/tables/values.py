@@ -1,4 +1,11 @@
-"""One column's cells as numbers or as levels."""
+"""One column's cells as numbers or as levels.
+
+Polars' expressions, which lie behind `.str`, `fill_null` and the like, hang in a forked process.
+So nothing that reads a table in memory uses them.
+"""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,15 +28,34 @@ def as_numbers(column: np.ndarray | pl.Series, blank_words: tuple[str, ...] = ()
     if isinstance(column, np.ndarray):
         return column
     if column.dtype == pl.Duration:
-        return column.dt.total_microseconds().to_numpy() / 1e6
+        return column.to_numpy() / np.timedelta64(1, "s")
+    if column.dtype == pl.Time:
+        return column.to_physical().to_numpy() / 1e9
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return column.cast(pl.Float64).to_numpy()
-    text = as_text(column).str.strip_chars()
-    numbers = text.cast(pl.Float64, strict=False)
-    unread = (numbers.is_null() & text.is_not_null()).arg_true()
-    blanks = [*_BLANK_WORDS, *(word.lower() for word in blank_words)]
-    stray = unread.filter(~text.gather(unread).str.to_lowercase().is_in(blanks))
-    return numbers.scatter(stray, np.inf).to_numpy()
+    text, blanks = as_text(column), {*_BLANK_WORDS, *(word.lower() for word in blank_words)}
+    numbers = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
+
+    def read(spellings: list[str]) -> np.ndarray:
+        bare = pl.Series(spellings, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
+        is_word = np.array([each.lower() not in blanks for each in spellings], bool)
+        return np.where(np.isnan(bare) & is_word, np.inf, bare)
+
+    unread = np.flatnonzero(np.isnan(numbers))
+    numbers[unread] = _by_spelling(text.gather(unread), read)
+    return numbers
+
+
+def _by_spelling(text: pl.Series, read: Callable[[list[str]], Any]) -> np.ndarray:
+    """`read` gets each distinct cell once, without its padding, and "" for a blank."""
+    spellings = text.drop_nulls().unique().to_list()
+    values = np.asarray(read([*map(str.strip, spellings), ""]))
+    return values[_places(text.cast(pl.Enum(spellings)))]
+
+
+def _places(levels: pl.Series) -> Ints:
+    places = levels.to_physical().to_numpy()
+    return (np.nan_to_num(places, nan=BLANK) if levels.null_count() else places).astype(np.int32)
 
 
 def count_levels(column: np.ndarray | pl.Series) -> dict[str, int]:
@@ -45,20 +71,17 @@ def as_codes(column: np.ndarray | pl.Series, code_of: dict[str, int]) -> Ints:
     """Each cell's place among the levels: BLANK for a blank, len(code_of) for an unseen level."""
     text = as_text(column)
 
-    def code(spelling: str | None) -> int:
-        level = (spelling or "").strip()
+    def code(level: str) -> int:
         if not level:
             return BLANK
         return code_of[level] if level in code_of else _respelt(level, column, code_of)
 
     if len(text) < 1000:  # polars takes longer to plan than Python does to look
-        return np.array([code(spelling) for spelling in text.to_list()], np.int32)
+        return np.array([code((cell or "").strip()) for cell in text.to_list()], np.int32)
     known = text.cast(pl.Enum(list(code_of)), strict=False)
     if known.null_count() == text.null_count():
-        return known.to_physical().cast(pl.Int32).fill_null(BLANK).to_numpy()
-    spellings = text.drop_nulls().unique()
-    codes = pl.Series([code(spelling) for spelling in spellings.to_list()], dtype=pl.Int32)
-    return text.replace_strict(spellings, codes, default=BLANK, return_dtype=pl.Int32).to_numpy()
+        return _places(known)
+    return _by_spelling(text, lambda levels: np.array([*map(code, levels)], np.int32))
 
 
 def _respelt(level: str, column: np.ndarray | pl.Series, code_of: dict[str, int]) -> int:

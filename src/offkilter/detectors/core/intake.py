@@ -8,12 +8,12 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.errors import OffkilterError, warn
-from offkilter.explain.wording import listed
 from offkilter.kernels import columns, threads
 from offkilter.scoring.judge import empty_rows
 from offkilter.tables.frames import Cells, FrameStyle
 from offkilter.tables.rows import Rows, all_finite
 from offkilter.tables.schema import Schema
+from offkilter.wording import listed
 
 # A larger table stays in the caller's memory, and its own scores wait until they are asked for.
 _COPIED_CELLS = 1 << 20

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from offkilter.arrays import Floats, Ints, Mask
-from offkilter.kernels.columns import ranges
 from offkilter.kernels.neighbours import NeighbourIndex
 from offkilter.normal.features import Features
 from offkilter.normal.training import TrainingRows
@@ -16,9 +15,8 @@ _N_LANDMARKS = 256
 _FEWEST_ROWS = 20
 _CHANCE = 1e-4
 _CORE = 0.75
-_WILD_SPANS = 10.0  # of a column's middle 98%
 # A larger group is a mode of the table.
-_LARGEST_GROUP = 0.11
+LARGEST_GROUP = 0.11
 _LEAST_JUMP = 1.35
 # With a jump on top, a tight group must be twice as remote as is usual.
 _LEAST_TIGHT = 1.5
@@ -46,40 +44,6 @@ def count_values(x: Floats) -> Ints:
     return np.minimum(counts, _FEWEST_VALUES)
 
 
-def without_wild_cells(rows: TrainingRows) -> TrainingRows:
-    """A stray 9999 would shrink its column's scale until no real fault showed in it."""
-    numbers = rows.sample.numbers
-    if _surely_tame(numbers):
-        return rows
-    ordered = np.sort(numbers.T)
-    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
-    columns, trimmed = np.arange(len(ordered)), np.minimum(1 + counts // 100, counts // 3)
-    low, high = ordered[columns, trimmed], ordered[columns, counts - 1 - trimmed]
-    middle, span = (low + high) / 2, np.where((high > low) & (counts >= 10), high - low, np.inf)
-    spans = abs(numbers - middle) / span
-    # Where values lead up to the far ones, those are the end of a long tail.
-    span[((spans > _WILD_SPANS / 5) & (spans <= _WILD_SPANS)).any(axis=0)] = np.inf
-
-    def tame(block: Block) -> Mask:
-        return ~(abs(block.numbers - middle) > _WILD_SPANS * span).any(axis=1)
-
-    if not 1 - _LARGEST_GROUP <= tame(rows.sample).mean() < 1:
-        return rows
-    return rows.only(rows.where(tame))
-
-
-def _surely_tame(x: Floats) -> bool:
-    """Trimming as many values off some of the rows leaves a span no wider than that of all."""
-    trimmed = 1 + len(x) // 100
-    some = np.sort(x[:: max(1, len(x) // (12 * trimmed))].T)
-    if some.shape[1] < 3 * trimmed:
-        return False
-    last = np.count_nonzero(~np.isnan(some), axis=1) - 1 - trimmed
-    spans = some[np.arange(len(some)), last.clip(0)] - some[:, trimmed]
-    least, most, _ = ranges(x)
-    return bool((most - least <= _WILD_SPANS * spans).all())
-
-
 def bulk(rows: TrainingRows) -> Ints:
     """The positions of the rows that no gap parts from the rest of the table."""
     features = Features.fit(rows, scale=False, centre=False)
@@ -92,7 +56,7 @@ def bulk(rows: TrainingRows) -> Ints:
     cuts, left = [], sample
     for measure in _measures(sample, rows.rng()):
         scores = measure(left)
-        cut = _gap(scores, int(_LARGEST_GROUP * len(sample)) - (len(sample) - len(left)))
+        cut = _gap(scores, int(LARGEST_GROUP * len(sample)) - (len(sample) - len(left)))
         if cut < np.inf:
             cuts.append((measure, cut))
             left = left[scores < cut]

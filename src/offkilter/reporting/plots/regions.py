@@ -13,13 +13,13 @@ from offkilter.detectors.base import Detector
 from offkilter.detectors.hotelling import Hotelling
 from offkilter.errors import OffkilterError
 from offkilter.explain.verdict import percent
-from offkilter.explain.wording import listed, measured
 from offkilter.reporting.checked import Checked
 from offkilter.reporting.palette import INK, NORMAL, PALE
 from offkilter.reporting.plots.marks import Entries, dots, draw_rows, groups_of
 from offkilter.reporting.plots.style import LIMIT_LINE, legend, show_trace, styled
 from offkilter.reporting.scale import Scale
 from offkilter.reporting.traces import Trace
+from offkilter.wording import listed, measured
 
 _SEARCHED = 12.0  # standard deviations either way, in which a closed boundary is looked for
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#b9d7ed", "#ffffff"])

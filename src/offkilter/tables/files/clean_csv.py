@@ -16,7 +16,7 @@ from offkilter.tables.files.dialect import HEAD_BYTES, Dialect, Schema, find_dia
 from offkilter.tables.files.layout import Cells, Facts, name_key
 from offkilter.tables.files.options import ReadOptions
 
-_SCAN_BYTES = 1 << 16  # stays in cache; blocks of 1 MiB took three times as long
+_SCAN_BYTES = 1 << 16  # stays in cache; blocks of 1 MiB take three times as long
 _NARROW = 64  # columns; padding short lines to this width cannot multiply a file's size by much
 
 

@@ -10,6 +10,11 @@ from offkilter.tables.files.cell_types import PADDING, looks_blank, looks_like_v
 
 MAX_FOOTER_ROWS = 30
 CONTEXT_ROWS = 100
+SPECIFICATION = (
+    r"nominal|target|[ul][sc]l|([+±-] ?|upper |lower )?tol(erance)?( ?[+±-])?"
+    r"|(upper|lower)( spec\w*| control)?( limit)?|spec(ification)?( min| max)?|sollwert|[ou][ts]g"
+    r"|(規格|规格|규격 ?)?(上限|下限|상한|하한)[値值]?|規格値?|公差|基準値|目標値"
+)
 _TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt(summe)?|somme|totale|totaal|suma|итого"
     r"|[総合小]? ?計|[总合小]计|[합총소]계)[ .:：]*",
@@ -18,7 +23,8 @@ _TOTAL = re.compile(
 # These may also be a name or a grade.
 _STATISTIC = re.compile(
     r"(average|avg|mean|median|min(imum)?|max(imum)?|count|sd|std|(std?\.? ?|standard )dev(iation)?"
-    r"|mittelwert|moyenne|promedio"
+    r"|range|var(iance)?|sigma|3?σ|cv|x-?bar|[cp]p[klum]?|mittelwert|moyenne|promedio"
+    rf"|{SPECIFICATION}"
     r"|平均[値值]?|最[大小][値值]?|標準偏差|标准差|평균|최[대소])[ .:：]*",
     re.IGNORECASE,
 )
@@ -35,7 +41,20 @@ def count_footer(rows: Sequence[Sequence[object]]) -> int:
     end = len(text)
     while end > max(1, len(text) - MAX_FOOTER_ROWS) and _is_footer(text[end - 1], text[: end - 1]):
         end -= 1
-    return len(text) - end
+    starts = range(max(1, len(text) - MAX_FOOTER_ROWS), end - 2)
+    return len(text) - next((at for at in starts if _opens_summary(text[:end], at)), end)
+
+
+def _opens_summary(text: list[list[str]], start: int) -> bool:
+    """Whether two statistics begin here, and no label like the data's follows: then rows with
+    labels that we do not know are statistics too."""
+    column = next((column for column, cell in enumerate(text[start]) if cell), 0)
+    labels = [row[column] for row in text[start:] if any(row)]
+    if len(labels) < 3 or not all(map(_STATISTIC.fullmatch, labels[:2])):
+        return False
+    earlier = [row[column] for row in text[:start] if any(row)]
+    shapes = {_shape(cell) for cell in earlier if not _STATISTIC.fullmatch(cell)}
+    return all(_STATISTIC.fullmatch(label) or _shape(label) not in shapes for label in labels)
 
 
 def _is_footer(row: list[str], above: list[list[str]]) -> bool:

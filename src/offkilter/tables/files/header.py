@@ -13,10 +13,12 @@ import polars as pl
 from offkilter.errors import OffkilterError
 from offkilter.tables.files import limits
 from offkilter.tables.files.cell_types import PADDING, looks_blank, looks_like_value
+from offkilter.tables.files.footer import SPECIFICATION
 from offkilter.tables.files.layout import Facts, SkippedRow, name_key
 from offkilter.tables.files.options import option
 
 HEAD_ROWS = 200
+_SPECIFICATION = re.compile(rf"({SPECIFICATION}|min|max)[ .:：]*", re.IGNORECASE)
 _UNIT = re.compile(
     r"[(\[（].*[)\]）]|.*[%°℃µμ²³Ω$€£¥円].*|\w{1,4}/\w{1,4}|[ymdhs/:. -]{5,}"
     r"|[kmcnuhd]?(m|g|s|l|v|a|w|n|pa|hz|bar|wh|j|k|c|f|t|h)|min|sec|rpm|pp[mb]|psi|pcs|db"
@@ -87,7 +89,9 @@ def find_header(rows: Sequence[Sequence[str]], header_row: int | None, like: Fac
     names = _names(grid, main, above, below)
     skipped = _listed(grid, range(main - len(above)), "title")
     skipped += _listed(grid, above + below, "part of the header")
-    return Header(tuple(names), main + 1, main + 1 + len(below), skipped)
+    specifications = _specifications(grid, main + 1 + len(below))
+    skipped += _listed(grid, specifications, "specification")
+    return Header(tuple(names), main + 1, specifications.stop, skipped)
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
@@ -185,7 +189,9 @@ def _is_data(grid: _Grid, row: int) -> bool:
     later = range(row + 1, min(row + 6, len(grid.rows)))
     is_whole = all(cell.isdigit() for cell in cells)
     is_series = len(cells) >= (3 if is_whole else 8) and rises(row)
-    return not (is_series and later and not any(map(rises, later)))
+    below = [grid.rows[at][column] for at in later for column in np.flatnonzero(values)]
+    stands_out = is_whole and 2 * sum(map(str.isdigit, below)) < sum(map(bool, below))
+    return not (is_series and later and (stands_out or not any(map(rises, later))))
 
 
 def _first_of_data(grid: _Grid, row: int) -> int:
@@ -229,6 +235,14 @@ def _continues_header(grid: _Grid, row: int, names: list[str]) -> bool:
     spans = _spread(names)
     copies = Counter(spans)
     return all(copies[spans[column]] > 1 or not spans[column] for column in np.flatnonzero(labels))
+
+
+def _specifications(grid: _Grid, start: int) -> range:
+    """Two or more rows such as USL and LSL before the data, unless their labels come again."""
+    labels = [next(filter(None, row), "") for row in grid.rows[start:]]
+    found = list(takewhile(_SPECIFICATION.fullmatch, labels))
+    are_apart = 2 <= len(found) < len(labels) and all(labels.count(each) == 1 for each in found)
+    return range(start, start + len(found) * are_apart)
 
 
 def _names(grid: _Grid, main: int, above: list[int], below: list[int]) -> list[str]:

@@ -16,6 +16,7 @@ from offkilter.tables.files.sources import Opened
 
 PARQUET_MAGIC = b"PAR1"
 _CELLS_PER_SLICE = 4_000_000
+_CELLS_LOADED = 40_000_000
 
 
 def read_parquet(source: Opened, whole: bool) -> Iterator[Cells]:
@@ -27,9 +28,13 @@ def read_parquet(source: Opened, whole: bool) -> Iterator[Cells]:
         limits.check_columns(width)
         height = scan.select(pl.len()).collect().item()
         step = max(1, height if whole else _CELLS_PER_SLICE // max(1, width))
+        # A column of a row group is loaded whole, and a long file may be a single group.
+        together = max(1, width // 8, width if whole else _CELLS_LOADED // max(1, height))
+        parts = [pl.nth(range(width)[at : at + together]) for at in range(0, width, together)]
         # Slices, unlike polars' own batches, are not read ahead of a slow consumer.
         for start in range(0, max(1, height), step):
-            frame = scan.slice(start, step).collect()
+            rows = scan.slice(start, step)
+            frame = pl.DataFrame([cells for part in parts for cells in rows.select(part).collect()])
             yield Cells(frame, tuple(frame.columns), Layout("Parquet"), start + 1)
 
 

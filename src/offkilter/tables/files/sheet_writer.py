@@ -26,6 +26,7 @@ _DECIMAL = re.compile(
     r"(?=.*[.eE])-?(0|[1-9]\d{,14})(?P<fraction>\.\d{1,25})?(?P<power>[eE][+-]\d\d?)?", re.ASCII
 )
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?", re.ASCII)
+_CLOCK = re.compile(r"(0\d|0|[1-9]\d{,5}):([0-5]\d):([0-5]\d)", re.ASCII)
 _TIME_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt.time: "hh:mm:ss"}
 
 
@@ -124,7 +125,12 @@ def _from_text(text: str) -> tuple[Any, str | None]:
     if moment := _MOMENT.fullmatch(text):
         with suppress(ValueError):
             return _as_cell((dt.datetime if moment[1] else dt.date).fromisoformat(text))
-    return text, None
+    if clock := _CLOCK.fullmatch(text):
+        hours, minutes, seconds = map(int, clock.groups())
+        is_time_of_day = len(clock[1]) == 2 and hours < 24
+        days = hours / 24 + minutes / 1440 + seconds / 86_400
+        return days, "hh:mm:ss" if is_time_of_day else "[h]:mm:ss"
+    return {"TRUE": True, "FALSE": False}.get(text, text), None
 
 
 def _width(text: str) -> int:

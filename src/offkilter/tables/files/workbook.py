@@ -32,7 +32,15 @@ _DAMAGE = (
 
 
 class _Stored(str):
-    """A true number such as 1.234, whose point must not pass for a thousands mark."""
+    """A cell as it is shown, with the spelling of its number that cannot be misread."""
+
+    plain: str
+
+    @classmethod
+    def of(cls, shown: str, plain: str) -> "_Stored":
+        cell = cls(shown)
+        cell.plain = plain
+        return cell
 
 
 def read_workbook(data: bytes, options: ReadOptions, like: Facts) -> Cells:
@@ -70,8 +78,8 @@ def read_workbook(data: bytes, options: ReadOptions, like: Facts) -> Cells:
     for column in range(len(header.names)):
         cells = [row[column] for row in text[start:]]
         written.append(pl.Series(str(column), cells, pl.String).replace("", None))
-        is_stored = pl.Series([isinstance(cell, _Stored) for cell in cells], dtype=pl.Boolean)
-        spelled.append((written[-1] + "0").zip_with(is_stored, written[-1]))
+        plain = [cell.plain if type(cell) is _Stored else cell or None for cell in cells]
+        spelled.append(pl.Series(str(column), plain, pl.String))
     layout = Layout(
         "xlsx" if is_xlsx else "xls", sheet=name, header_row=header.row, skipped_rows=header.skipped
     )
@@ -83,12 +91,14 @@ def read_workbook(data: bytes, options: ReadOptions, like: Facts) -> Cells:
 def _text(cell: Any) -> str:
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")
-        return _Stored(text) if text[-4:-3] == "." and re.match(numbers.TWO_WAYS, text) else text
+        two_ways = text[-4:-3] == "." and re.match(numbers.TWO_WAYS, text)
+        return _Stored.of(text, f"{text}0") if two_ways else text  # 1.234 is not a thousand
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, dt.timedelta):
         minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
-        return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        shown = f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        return _Stored.of(shown, f"{cell.total_seconds():.6f}")
     return str(cell)
 
 

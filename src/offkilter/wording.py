@@ -1,4 +1,4 @@
-"""Numbers and names as a reason shows them."""
+"""Numbers and names as reasons and messages show them."""
 
 from math import floor, isfinite, log10
 
