@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import offkilter as ok
+from offkilter.explain.verdict import row_label
 from offkilter.wording import measured, observed
 
 RNG = np.random.default_rng(0)
@@ -67,3 +68,12 @@ def test_expected_values_match_a_regression():
 )
 def test_numbers_show_the_digits_that_matter(value, spread, as_measured, as_observed):
     assert (measured(value, spread), observed(value, spread)) == (as_measured, as_observed)
+
+
+def test_a_row_is_known_by_its_serial_number_rather_than_its_lot():
+    table = {
+        "lot": [f"L{row // 10}" for row in range(40)],
+        "serial": [f"S{row}" for row in range(40)],
+        "x": np.random.default_rng(0).normal(size=40),
+    }
+    assert row_label(ok.Hotelling().fit(table), list(table)) == "serial"

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import offkilter as ok
+from offkilter.normal.support import _held_out_moves
 
 
 def test_in_a_sparse_table_a_constant_may_move_but_not_far():
@@ -75,3 +76,16 @@ def test_a_large_table_is_never_copied_whole(name):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < table.nbytes / 2
+
+
+def test_held_out_moves_match_a_search_of_every_column():
+    rng = np.random.default_rng(0)
+    x, folds = (rng.random((60, 200)) < 0.03) * rng.normal(size=(60, 200)), np.arange(60) // 3 % 5
+    x[rng.random(x.shape) < 0.1] = np.nan
+    expected = np.zeros(x.shape)
+    for row, column in np.argwhere(~np.isnan(x)):
+        others = np.unique(x[(folds != folds[row]) & ~np.isnan(x[:, column]), column])
+        expected[row, column] = abs(x[row, column] - others[0]) if len(others) == 1 else 0
+    moves = _held_out_moves(x, folds)
+    assert expected.any()
+    np.testing.assert_array_equal(moves[:, moves.any(axis=0)], expected[:, expected.any(axis=0)])

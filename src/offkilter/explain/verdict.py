@@ -4,6 +4,8 @@ from typing import Any
 
 from scipy import special
 
+from offkilter.tables.names import LOT, spaced
+
 # A limit set from a finite table is itself uncertain, so the true rate may be a few times alpha.
 _SLACK = 2.0
 
@@ -35,10 +37,10 @@ def beyond_chance(n_rows: int, n_flagged: int, alpha: float) -> bool:
 
 
 def row_label(model: Any, names: list[str]) -> str | None:
-    """The column by which people know a row: an identifier, or else a time."""
+    """The column by which people know a row: an identifier, or else a time, or else its lot."""
     kinds = model.columns_
     found = [name for kind in ("identifier", "time") for name in names if kinds.get(name) == kind]
-    return found[0] if found else None
+    return min(found, key=lambda name: bool(LOT.match(spaced(name))), default=None)
 
 
 def percent(share: float) -> str:

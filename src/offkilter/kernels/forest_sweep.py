@@ -82,19 +82,20 @@ def _add_trees(
             lengths, n_waiting = filled(np.int8(0)), 0
             for index in range(np.uint64(tree_edges[tree]), np.uint64(tree_edges[tree + 1])):
                 split = splits[index]
-                ranks, limit = load(pages, split.page, 0), filled(split.limit)
+                page, limit = split.page, filled(split.limit)
                 if split.kind == _TWO_LEAVES:
                     store(stack, n_waiting, 0, lengths)
                     n_waiting += 1
                     left, right = filled(split.left), filled(split.right)
-                    lengths = choose(ranks, limit, left, right)
+                    lengths = choose(load(pages, page, 0), limit, left, right)
                 elif split.kind == _NO_LEAF:
                     n_waiting -= 1
-                    lengths = choose(ranks, limit, lengths, load(stack, n_waiting, 0))
+                    right = load(stack, n_waiting, 0)
+                    lengths = choose(load(pages, page, 0), limit, lengths, right)
                 elif split.kind == _LEFT_LEAF:
-                    lengths = choose(ranks, limit, filled(split.left), lengths)
+                    lengths = choose(load(pages, page, 0), limit, filled(split.left), lengths)
                 else:
-                    lengths = choose(ranks, limit, lengths, filled(split.right))
+                    lengths = choose(load(pages, page, 0), limit, lengths, filled(split.right))
             store(stack, 0, 0, lengths)
             for row in range(BLOCK):
                 sums[row] += np.uint8(stack[0, row])

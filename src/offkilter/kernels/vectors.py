@@ -43,9 +43,11 @@ def aligned(shape: tuple[int, ...], kind: Any) -> np.ndarray:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Of matrix[row, column], unchecked. The matrix is C-ordered."""
+    """Of matrix[row, column], unchecked. The matrix is C-ordered; one of bytes is a vector wide."""
     matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
-    start = builder.mul(arguments[1], builder.extract_value(matrix.shape, 1))
+    width = builder.extract_value(matrix.shape, 1)
+    is_bytes = signature.args[0].dtype.bitwidth == 8
+    start = builder.mul(arguments[1], width.type(BYTE_LANES) if is_bytes else width)
     return builder.gep(matrix.data, [builder.add(start, arguments[2])])
 
 

@@ -1,5 +1,6 @@
 """Exact linear relations among columns, which distances cannot see being broken."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -50,9 +51,7 @@ class Relations(Stored):
     def breakers(self, x: Floats) -> Mask:
         """Training rows that alone span a direction: held out, each would break a relation."""
         x = x if all_finite(x) else self.gaussian.filled(x)[0]
-        spanned = self.gaussian.spanned
-        along = self.gaussian.standardised(x) @ self.gaussian.axes[spanned].T
-        distances = (along**2 / self.gaussian.variances[spanned]).sum(axis=1)
+        distances = replace(self.gaussian, shrinkage=0.0).distances(x)
         return distances > (self.gaussian.n - 1) * (1 - 1e-6)
 
     @cached_property

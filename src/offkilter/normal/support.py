@@ -9,6 +9,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints
 from offkilter.calibration.folds import N_FOLDS
+from offkilter.kernels.columns import ranges
 from offkilter.normal.relations import Relations
 from offkilter.normal.training import TrainingRows
 from offkilter.stored import Stored
@@ -169,13 +170,20 @@ def _rarity(happened: np.ndarray, folds: Ints, noisiness: np.ndarray) -> tuple[F
 
 def _held_out_moves(x: Floats, folds: Ints) -> Floats:
     """Rows x the columns that are constant outside one fold: how far that fold's rows moved."""
-    firsts = np.sort(x[np.unique(folds, return_index=True)[1]], axis=0)
-    x = x[:, (firsts[1:] > firsts[:-1]).sum(axis=0) <= 1]
+    masks = [inside for fold in range(N_FOLDS) if (inside := folds == fold).any()]
+    some = np.sort(x[[inside.argmax() for inside in masks]], axis=0)
+    x = x.compress((some[1:] > some[:-1]).sum(axis=0) <= 1, axis=1)
+    if not x.size:
+        return np.zeros(x.shape)
+    bounds = np.array([ranges(x.compress(inside, axis=0))[:2] for inside in masks])
+    others = [np.delete(bounds, fold, axis=0) for fold in range(len(masks))]
+    low = np.array([each[:, 0].min(axis=0, initial=np.inf) for each in others])
+    constant = low == [each[:, 1].max(axis=0, initial=-np.inf) for each in others]
+    kept = constant.any(axis=0)
+    x, low, constant = x[:, kept], low[:, kept], constant[:, kept]
     moves = np.zeros(x.shape)
-    for fold in np.unique(folds) if x.size else ():
-        inside = folds == fold
-        low, high = np.fmin.reduce(x[~inside]), np.fmax.reduce(x[~inside])
-        moves[inside] = np.where(low == high, np.nan_to_num(abs(x[inside] - low)), 0)
+    for fold, inside in enumerate(masks):
+        moves[inside] = np.where(constant[fold], np.nan_to_num(abs(x[inside] - low[fold])), 0)
     return moves
 
 
