@@ -141,6 +141,13 @@ def test_demo(run):
     assert rates["malignant"] >= 0.5 and rates["benign"] <= 0.1
 
 
+def test_the_demo_overwrites_only_its_own_files(run):
+    mine = Path("good.csv").read_bytes()
+    code, _, err = run("demo", "-o", ".")
+    assert code == 2 and "would overwrite good.csv" in err and Path("good.csv").read_bytes() == mine
+    assert [run("demo").code for _ in range(2)] == [0, 0]
+
+
 def test_the_plant_fault_is_found_and_named(run):
     run("check", shared("tep/normal_train.csv"), shared("tep/fault_04.csv"), "-o", "result.csv")
     result = pl.read_csv("result.csv")

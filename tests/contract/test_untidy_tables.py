@@ -107,3 +107,46 @@ def test_a_mixed_frame_can_be_fitted_and_checked_after_a_fork():
 
 def _flags(table):
     return ok.Auto().fit(table[500:]).check(table)
+
+
+@pytest.mark.parametrize("method", [ok.Auto, ok.Hotelling, ok.KNN])
+@pytest.mark.parametrize(("n_tested", "n_lab_columns"), [(12, 4), (20, 20), (25, 20)])
+def test_a_few_lab_rows_neither_invent_relations_nor_hide_faults(method, n_tested, n_lab_columns):
+    rng = np.random.default_rng(5)
+    table, new = rng.normal(size=(2, 500, 4 + n_lab_columns))
+    table[rng.permutation(500)[n_tested:], 4:] = np.nan
+    model = method().fit(table)
+    assert (model.predict(new) == -1).mean() <= 0.1
+    assert model.predict([[10, 0, 0, 0, *[np.nan] * n_lab_columns]])[0] == -1
+
+
+def test_hotelling_sees_a_gross_cell_though_no_training_row_is_complete():
+    rng = np.random.default_rng(6)
+    table = rng.normal(size=(400, 100))
+    table[rng.random(table.shape) < 0.05] = np.nan
+    model, new = ok.Hotelling().fit(table[:200]), table[200:]
+    assert (model.predict(new) == -1).mean() <= 0.04
+    new[:, 0] = 20
+    assert (model.predict(new) == -1).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_scan_takes_sparse_counts_and_lab_values_for_normal(seed):
+    rng = np.random.default_rng(seed)
+    lab = 2 * rng.normal(size=(2000, 1)) + rng.normal(size=(2000, 8))
+    lab[rng.random(2000) > 0.05, 4:] = np.nan
+    for table in lab, rng.poisson(0.02, (2000, 6)), rng.poisson(0.1, (1000, 6)):
+        assert ok.scan(table)["flagged"].mean() <= 0.02
+
+
+def test_a_wild_part_is_blamed_before_its_total():
+    table = pd.DataFrame(np.random.default_rng(7).normal(10, 1, (500, 3)), columns=list("abc"))
+    model = ok.Auto().fit(table.assign(total=table.sum(axis=1)))
+    reason = model.check({"a": [20.0], "b": [10.0], "c": [10.0], "total": [30.0]})["reason"][0]
+    assert reason == "a is 20.0; its exact relation with b, c and total gives 10"
+
+
+def test_codes_match_their_spelling_as_floats():
+    table = pl.DataFrame({"x": RNG.normal(size=100), "code": [1.0, 2.0] * 50})
+    model = ok.Hotelling(categorical=["code"]).fit(table)
+    assert model.check(table.cast({"code": pl.String})).equals(model.check(table))

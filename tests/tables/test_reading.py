@@ -355,7 +355,8 @@ def test_statistics_followed_by_more_parts_are_no_footer():
 
 
 def test_specification_rows_below_the_header_are_not_data():
-    read = table(f"part,a,b\nNominal,10,5\nUSL,11,6\nLSL,9,4\n{_PARTS}")
+    with pytest.warns(OffkilterWarning, match="3 specification rows from row 2"):
+        read = table(f"part,a,b\nNominal,10,5\nUSL,11,6\nLSL,9,4\n{_PARTS}")
     assert read.frame.to_dict(as_series=False) == columns(f"part,a,b\n{_PARTS}")
     assert [row.role for row in read.layout.skipped_rows] == ["specification"] * 3
     assert len(columns("side,a\nUpper,1\nLower,2\nMiddle,2\nUpper,3\nLower,1\n")["a"]) == 5
@@ -364,3 +365,34 @@ def test_specification_rows_below_the_header_are_not_data():
 def test_wavelengths_are_names_even_above_a_rising_spectrum():
     read = columns("sample,400,410,420\nS0,0.1,0.2,0.3\nS1,0.2,0.3,0.4\n")
     assert list(read) == ["sample", "400", "410", "420"]
+
+
+def test_specification_rows_above_the_header_are_not_its_names():
+    read = columns(f"Nominal,10,5\nUSL,11,6\nLSL,9,4\npart,a,b\n{_PARTS}")
+    assert read == columns(f"part,a,b\n{_PARTS}")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Upper", "Lower", "Middle", "Side"],
+        ["Upper", "Lower"] * 50,
+        ["Min", "Nominal", "Max"] * 14,
+        ["Ann", "Bo", "Ann", "Bo", "Max", "Max", "Max", "Max"],
+        ["1", "2", "Mean", "SD", "P3", "P4"],
+    ],
+)
+def test_levels_that_sound_like_statistics_are_data(labels):
+    rows = "".join(f"{label},10.{row},5\n" for row, label in enumerate(labels))
+    assert columns(f"where,a,b\n{rows}")["where"] == labels
+
+
+@pytest.mark.parametrize("names", ["400.5,401.0,401.5", "4.75,2.36,1.18", "08:00,12:00,16:00"])
+def test_values_can_be_names_above_a_column_of_identifiers(names):
+    rows = "".join(f"S{row},10.{row},5.1,20.{row}\n" for row in range(6))
+    assert list(columns(f"Sample,{names}\n{rows}")) == ["Sample", *names.split(",")]
+
+
+def test_durations_follow_a_training_workbook():
+    read = columns("wait,n\n1:00:42,1\n0:00:01.234,2\n,3\n", {"kinds": {"wait": "number"}})
+    assert read["wait"] == [3642, 1.234, None]

@@ -82,8 +82,9 @@ def test_durations_are_seconds_and_are_written_back_as_they_came(save, tmp_path)
     rows = [
         (dt.timedelta(minutes=5), dt.time(8, 30), True),
         (dt.timedelta(hours=30), dt.time(19), False),
+        (dt.timedelta(seconds=0.25), dt.time(19, 0, 1, 500_000), False),
     ]
     read = open_table(save(data=[["wait", "clock", "ok"], *rows]))
-    assert read.frame["wait"].to_list() == [300, 108_000]
+    assert read.frame["wait"].to_list() == [300, 108_000, 0.25]
     write_table(read.as_written, tmp_path / "out.xlsx")
     assert list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)[1:] == rows

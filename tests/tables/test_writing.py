@@ -229,3 +229,8 @@ for path in sys.argv[1:]:
     done = run(script, *paths)
     assert (done.stdout.count("could not be written"), done.stderr) == (len(paths), "")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"] * len(paths)
+
+
+def test_binary_cells_are_spelled_out_in_json_lines(tmp_path):
+    write_table(pl.DataFrame({"raw": [b"\xff"], "many": [[b"a"]], "n": 1}), tmp_path / "a.jsonl")
+    assert pl.read_ndjson(tmp_path / "a.jsonl").row(0) == (r"b'\xff'", """["b'a'"]""", 1)

@@ -8,8 +8,10 @@ from typer import Option
 from offkilter.cli import terminal
 from offkilter.cli.check import check
 from offkilter.cli.options import Columns, Fitting, Output, Reading
+from offkilter.errors import OffkilterError
 
 _N_MALIGNANT = 30
+_OWN_HEADER = b"sample,mean radius,"
 _ALPHA = 0.05  # a screening, in which a miss costs more than a false alarm
 
 
@@ -38,6 +40,10 @@ def demo(
     good, new, result, report = (
         str(folder / name) for name in ("good.csv", "today.csv", "result.csv", "report.html")
     )
+    is_ours = Path(good).is_file() and _OWN_HEADER in Path(good).read_bytes()[:100]
+    taken = [path for path in (good, new, result, report) if Path(path).exists()]
+    if taken and not is_ours:
+        raise OffkilterError(f"The demo would overwrite {taken[0]}. Name another folder with -o.")
     write_table(table[np.sort(benign[:split])].drop("diagnosis"), good)
     write_table(table[today], new)
     terminal.show(

@@ -35,7 +35,6 @@ class LevelTraining:
 
     rows: TrainingRows
     bins: Bins
-    growth: float  # for a fold, how many times larger the table is that it stands in for
 
     @property
     def continuous(self) -> Mask:
@@ -92,7 +91,7 @@ class CategoricalDetector(Detector):
 
     def _fit_binned(self, rows: TrainingRows, n_rows: int) -> LevelScorer:
         bins = Bins.fit(rows.sample.numbers, n_rows, self._even_counts)
-        training = LevelTraining(rows, bins, growth=n_rows / rows.sample.n_rows)
+        training = LevelTraining(rows, bins)
         return LevelScorer(bins, self._fit_model(training))
 
     @property

@@ -47,7 +47,9 @@ class LatentGaussian(CategoricalDetector):
         tally = training.counts
         codes = training.codes(min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(tally.n_levels)))
         n_latent, rng = int(self.n_latent), training.rows.rng()
-        return LatentMixture.fit(tally, codes, training.continuous, n_latent, rng, training.growth)
+        return LatentMixture.fit(
+            tally, codes, training.continuous, n_latent, rng, training.rows.growth
+        )
 
     def latent(self, X: Any) -> Any:
         """A table of each row's mean position among the hidden factors: `z0`, `z1` and so on."""

@@ -15,6 +15,7 @@ from offkilter.wording import exact, listed, measured, observed, quoted
 
 Written = Callable[[int, int], Any]  # a cell as it came, by row and watched column
 _MOST_BLAMED = 4
+_FAR_OUT = 4.0  # standard deviations
 
 
 class Event(NamedTuple):
@@ -67,13 +68,15 @@ def _broken(phrases: Phrases, relations: Relations, block: Block, rows: Ints) ->
     gaussian, one_hot, names = relations.gaussian, relations.one_hot, phrases.names
     filled = gaussian.filled(one_hot.expand(block.take(rows)))[0]
     involved = abs(relations.simplest) > 1e-6
-    all_residuals = gaussian.standardised(filled) @ relations.simplest.T
-    for row, x, residuals in zip(rows.tolist(), filled, all_residuals, strict=True):
+    for row, x, z in zip(rows.tolist(), filled, gaussian.standardised(filled), strict=True):
+        residuals = relations.simplest @ z
         worst = (abs(residuals) / involved.sum(axis=1)).argmax()
         weights = relations.simplest[worst]
         columns = np.unique(one_hot.owners[involved[worst]]).tolist()
         if numbers := [j for j in columns if j < one_hot.n_numbers]:
-            j = max((round(abs(weights[j]), 3), j) for j in numbers)[1]
+            # A lone far cell is the likeliest to be wrong; else take the total.
+            far = [j for j in numbers if abs(z[j]) >= max(_FAR_OUT, abs(z[numbers]).max() / 2)]
+            j = max((round(abs(weights[j]), 3), j) for j in (far if len(far) == 1 else numbers))[1]
             blamed = [names[j], *(names[k] for k in columns if k != j)]
             should = x[j] - residuals[worst] / weights[j] * gaussian.scale[j]
             spread = min(gaussian.scale[j] / 100, abs(x[j] - should))

@@ -27,6 +27,7 @@ class Gaussian(Stored):
     variances: Floats  # along the axes; exactly 0 where rows never move
     shrinkage: float = 0.0  # towards uncorrelated columns
     wide: bool = False  # too few rows for a variance of 0 to mean anything
+    steadied: bool = False  # by a prior, for want of complete rows
 
     @classmethod
     def of(cls, moments: Moments, rows: Floats | None = None, n_tied: int = 0) -> "Gaussian":
@@ -58,29 +59,52 @@ class Gaussian(Stored):
         return gaussian.shrunk() if wide else gaussian
 
     @classmethod
-    def fit(cls, summary: Summary, rows: Floats | None = None, n_tied: int = 0) -> "Gaussian":
-        """Maximum likelihood, by expectation-maximisation where there are blanks."""
+    def fit(
+        cls, summary: Summary, rows: Floats | None = None, n_tied: int = 0, growth: float = 1
+    ) -> "Gaussian":
+        """Maximum likelihood, by expectation-maximisation where there are blanks.
+
+        A refit that stands in for `growth` times as many rows is steadied as much as those are.
+        """
         complete, incomplete, weights = summary
         if not len(incomplete):
             return cls.of(complete, rows, n_tied)
-        moments = complete
-        if complete.n <= 2 * len(complete.mean) + 10 or not complete.scatter.diagonal().all():
-            moments = complete.merge(Moments.of(_mean_filled(complete, incomplete), weights))
-        gaussian = cls.of(moments, None, n_tied)
+        gaussian, prior = cls._start(summary, n_tied, growth)
         pinned = ~gaussian.spanned
         for _ in range(_EM_ROUNDS if len(complete.mean) <= 200 else 3):
             filled, _, doubt, _ = gaussian._fill(incomplete, weights)
             n, mean, scatter = Moments.of(filled, weights)
             spread = gaussian.scale * (scatter.diagonal() > 0)
             doubt *= np.outer(spread, spread)
-            moments = complete.merge(Moments(n, mean, scatter + doubt))
+            moments = complete.merge(Moments(n, mean, scatter + doubt + np.diag(prior)))
             before, gaussian = gaussian, cls.of(moments, rows, n_tied)
             # Filling leaves a trace of variance across an exact relation.
             gaussian.variances[pinned & (gaussian.variances < 10 * PINNED_VARIANCE)] = 0.0
             change = (gaussian.variances + 1e-6) / (before.variances + 1e-6) - 1
             if abs(change).max() < _EM_TOLERANCE:
                 break
-        return gaussian
+        return replace(gaussian, steadied=bool(prior.any()))
+
+    @classmethod
+    def _start(cls, summary: Summary, n_tied: int, growth: float) -> "tuple[Gaussian, Floats]":
+        """A first guess, and what the prior adds to the scatter's diagonal in every round."""
+        (complete, incomplete, weights), width = summary, len(summary.complete.mean)
+        all_vary = complete.scatter.diagonal().all()
+        is_plentiful = growth * complete.n > 5 * width + 10
+        if is_plentiful and all_vary:
+            return cls.of(complete, None, n_tied), np.zeros(width)
+        n, mean, scatter = complete.merge(Moments.of(_mean_filled(complete, incomplete), weights))
+        n_blank = weights @ np.isnan(incomplete)
+        variances = scatter.diagonal() / np.maximum(n - n_blank, 1)
+        further = _further_rows(growth * (n - n_blank), 1 - complete.n / n) / growth
+        prior = variances * further * (n_blank > 0) * (not is_plentiful)
+        if complete.n > 2 * width + 10 and all_vary:
+            start = cls.of(complete, None, n_tied)
+            is_related = (start.axes[~start.spanned] ** 2).sum(axis=0) > 1e-9
+            return start, prior * ~is_related
+        # Filled with its mean, a sparse column would take many rounds to regain its spread.
+        scatter = scatter + np.diag(prior + variances * n_blank * (prior > 0))
+        return cls.of(Moments(n, mean, scatter), None, n_tied), prior
 
     def shrunk(self) -> "Gaussian":
         """Steadied for predicting cells: the oracle shrinkage of Chen et al. (2010) when columns
@@ -155,6 +179,17 @@ class Gaussian(Stored):
         seen, (filled, _, _, firmness) = ~np.isnan(x), self._fill(x, firmness=True)
         z, spread = self.standardised(filled), 1 / np.sqrt(np.maximum(firmness, 1e-3))
         return z * seen, (z @ self.precision) * spread * seen, spread * self.scale
+
+
+def _further_rows(n_values: Floats, incomplete_share: float) -> Floats:
+    """In how many further rows each column counts as seen, unrelated to the others.
+
+    With few complete rows the likelihood grows without end by inventing relations. This prior
+    stops that, and fades fast as a column's real values get plentiful.
+    """
+    width = len(n_values)
+    further = width * (width / np.maximum(n_values, width) * incomplete_share) ** 2
+    return further * (further > 0.05)
 
 
 def _mean_filled(complete: Moments, incomplete: Floats) -> Floats:

@@ -36,6 +36,7 @@ class TrainingRows:
     seed: int
     meets_blanks: bool = True  # false for a refit that scores only complete held-out rows
     known_ranges: tuple[Floats, Floats] | None = None
+    growth: float = 1.0  # for a part, how many times larger the sample is
 
     @property
     def n_rows(self) -> int:
@@ -92,7 +93,8 @@ class TrainingRows:
     def part(self, kept: Mask | Ints) -> "TrainingRows":
         """Some rows of the sample, to be learnt from as if there were no others."""
         rows = Rows(*self.sample.take(kept), complete=type(self.sample) is CompleteBlock)
-        return TrainingRows(rows, self.one_hot, self.seed, self._held_out_has_gaps)
+        growth = self.sample.n_rows / max(len(rows), 1)
+        return TrainingRows(rows, self.one_hot, self.seed, self._held_out_has_gaps, growth=growth)
 
     @cached_property
     def held_out(self) -> Block:
@@ -141,7 +143,7 @@ class TrainingRows:
 
     @cached_property
     def sample_gaussian(self) -> Gaussian:
-        return Gaussian.fit(self._sample_summary, self.expanded, self.one_hot.n_tied)
+        return Gaussian.fit(self._sample_summary, self.expanded, self.one_hot.n_tied, self.growth)
 
     def exact_gaussian(self, columns: Ints) -> Gaussian:
         """Of every row, over some columns of the one-hot matrix."""
@@ -150,7 +152,7 @@ class TrainingRows:
             x = x[: SAMPLE_ROWS // 5, columns]
         elif self.n_rows == len(x):
             return self.sample_gaussian
-        return Gaussian.fit(self.summary.only(columns), x, self.one_hot.n_tied)
+        return Gaussian.fit(self.summary.only(columns), x, self.one_hot.n_tied, self.growth)
 
     @cached_property
     def ranges(self) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from offkilter.calibration.empirical import EmpiricalLaw
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
 
-_FEWEST_ROWS = 30
+_ENOUGH_ROWS, _FEWEST_ROWS = 30, 8
 _TOP_SHARE, _TOO_MANY, _CHANCE = 0.1, 1.5, 0.002
 
 
@@ -24,12 +24,14 @@ class BlankRows(Stored):
     @classmethod
     def fit(cls, held_out: Floats, n_blanks: Ints) -> "BlankRows | None":
         """None unless the fullest rows plainly take more than their share of the top scores."""
-        if len(held_out) < 2 * _FEWEST_ROWS or not n_blanks.any():
+        if len(held_out) < 2 * _ENOUGH_ROWS or not n_blanks.any():
             return None
-        most = int(np.partition(n_blanks, _FEWEST_ROWS - 1)[_FEWEST_ROWS - 1])
+        ordered = np.sort(n_blanks)
+        enough_are_sparser = ordered[_ENOUGH_ROWS - 1] < ordered[-_ENOUGH_ROWS]
+        most = int(ordered[(_ENOUGH_ROWS if enough_are_sparser else _FEWEST_ROWS) - 1])
         full, others = held_out[n_blanks <= most], held_out[n_blanks > most]
         n_top = np.count_nonzero(full > np.quantile(held_out, 1 - _TOP_SHARE))
-        if len(others) < _FEWEST_ROWS or n_top < _TOO_MANY * _TOP_SHARE * len(full):
+        if len(others) < _ENOUGH_ROWS or n_top < _TOO_MANY * _TOP_SHARE * len(full):
             return None
         if special.bdtrc(n_top - 1, len(full), _TOP_SHARE) > _CHANCE:
             return None

@@ -19,7 +19,7 @@ LARGEST_NUMBER = 1e150  # its square is still a float
 
 # A few rows can rise in even steps, or all differ, by chance.
 _ROWS_TO_TELL = 8
-_FEWEST_VALUES = 5
+_FEWEST_VALUES = 10
 _LOT_NOTE = "it holds lot numbers, and later lots will have new ones"
 
 

@@ -93,5 +93,5 @@ def _respelt(level: str, column: np.ndarray | pl.Series, code_of: dict[str, int]
         spellings += ["0" * zeros + level for zeros in range(1, 9)]
         spellings += {"0": ["false"], "1": ["true"]}.get(level, [])
     else:
-        spellings = []
+        spellings = [level.removesuffix(".0")]
     return next((code_of[known] for known in spellings if known in code_of), len(code_of))

@@ -162,6 +162,8 @@ class _TextWriter:
 
     def _text(self, frame: pl.DataFrame) -> str:
         if self._kind == "jsonl":
+            raw = [cells for cells in frame if "Binary" in str(cells.dtype)]  # at any depth
+            frame = frame.with_columns(_flat(pl.DataFrame(raw)).get_columns())
             text, spelling = frame.write_ndjson(), "\\u{:04x}"
         else:
             safe = [

@@ -107,12 +107,14 @@ def fit(rows: TrainingRows, trimmed: bool = False) -> MahalanobisScorer:
 def held_out_scores(scorer: MahalanobisScorer, rows: TrainingRows) -> Floats:
     """A refit on fewer rows gives larger distances, by a factor that the F laws tell."""
     n, rank = scorer.gaussian.n, scorer.gaussian.rank
-    if scorer.gaussian.wide:
+    if scorer.gaussian.wide or scorer.gaussian.steadied:
         return cross_fit(fit, scorer, rows)
     limit = FLaw.of_new_row(n, rank).limit(0.01)
 
     def refit(part: TrainingRows) -> _Rescaled:
         refitted = fit(part)
+        if refitted.gaussian.steadied:
+            return _Rescaled(refitted, 1.0)
         return _Rescaled(refitted, limit / refitted.law().limit(0.01))
 
     if np.bincount(rows.folds).max() + rank + 4 <= rows.sample.n_rows:

@@ -15,6 +15,7 @@ _N_LANDMARKS = 256
 _FEWEST_ROWS = 20
 _CHANCE = 1e-4
 _CORE = 0.75
+_MOST_BLANK = 0.5
 # A larger group is a mode of the table.
 LARGEST_GROUP = 0.11
 _LEAST_JUMP = 1.35
@@ -47,20 +48,22 @@ def count_values(x: Floats) -> Ints:
 def bulk(rows: TrainingRows) -> Ints:
     """The positions of the rows that no gap parts from the rest of the table."""
     features = Features.fit(rows, scale=False, centre=False)
-    is_number = features.kept < rows.one_hot.n_numbers
+    # Beside a crowd of filled-in values, the real ones would stand apart.
+    is_measured = np.isnan(rows.expanded).mean(axis=0)[features.kept] <= _MOST_BLANK
+    is_number = (features.kept < rows.one_hot.n_numbers) & is_measured
     if rows.n_rows < _FEWEST_ROWS or not is_number.any():
         return np.arange(rows.n_rows)
     sample = features.transform(rows.sample)[:, is_number]
     centre = np.median(sample, axis=0)
     sample -= centre
     cuts, left = [], sample
-    for measure in _measures(sample, rows.rng()):
+    for measure, step in _measures(sample, rows.rng()):
         scores = measure(left)
-        cut = _gap(scores, int(LARGEST_GROUP * len(sample)) - (len(sample) - len(left)))
+        cut = _gap(scores, int(LARGEST_GROUP * len(sample)) - (len(sample) - len(left)), step)
         if cut < np.inf:
             cuts.append((measure, cut))
             left = left[scores < cut]
-    if not cuts:
+    if not cuts or (left == left[0]).all():
         return np.arange(rows.n_rows)
 
     def within(block: Block) -> Mask:
@@ -70,14 +73,18 @@ def bulk(rows: TrainingRows) -> Ints:
     return rows.where(within)
 
 
-def _measures(x: Floats, rng: np.random.Generator) -> Iterator[Measure]:
-    """Ways in which rows may stand apart. The columns of `x` have a median of 0."""
+def _measures(x: Floats, rng: np.random.Generator) -> Iterator[tuple[Measure, float]]:
+    """Ways in which rows may stand apart, each with how far one step of a count or a setting
+    moves it. The columns of `x` have a median of 0."""
     least, low, high, most = np.quantile(x, [0, 0.15, 0.85, 1], axis=0)
     span = np.where(most > least, most - least, 1.0)
     robust = np.where(high > low, (high - low) / 2, span)
     n_values = count_values(x)
     standard = np.where(n_values >= _FEWEST_VALUES, x.std(axis=0), span)
     smooth = np.flatnonzero((n_values >= _FEWEST_VALUES) & (high > low))
+    steps = np.zeros(len(span))
+    for j in np.flatnonzero((n_values > 1) & (n_values < _FEWEST_VALUES)):
+        steps[j] = np.diff(np.unique(x[:, j])).min()
     some = x[rng.permutation(len(x))[:4000]]
     chosen, quarter = landmarks(x, rng)
 
@@ -98,24 +105,25 @@ def _measures(x: Floats, rng: np.random.Generator) -> Iterator[Measure]:
     plain, crowd = remoteness(lambda rows: rows / robust), NeighbourIndex(some / robust)
     reach = plain(some)
     usual = np.median(reach) or 1.0
-    yield tight_and_far
+    yield tight_and_far, (steps / robust).max() / usual
     # Robust units magnify long tails, which standard ones do not.
-    yield remoteness(lambda rows: rows / standard)
-    yield plain
+    yield remoteness(lambda rows: rows / standard), (steps / standard).max()
+    yield plain, (steps / robust).max()
     # A shift in one column of many barely lengthens a distance.
-    yield lambda rows: abs(rows / robust)[:, smooth].max(axis=1, initial=0)
+    yield (lambda rows: abs(rows / robust)[:, smooth].max(axis=1, initial=0)), 0.0
     if 2 <= len(smooth) <= len(some) / 5:
         for _ in range(3):
             measure = whitened(some[reach <= np.quantile(reach, _CORE)])
             reach = measure(some)
-        yield measure
+        yield measure, 0.0
 
 
-def _gap(scores: Floats, most: int) -> float:
+def _gap(scores: Floats, most: int, step: float) -> float:
     """A score in the lowest gap among the top `most`, or infinity if they merely thin out.
 
     In a power-law tail, the i-th step down the log scores is exponential with mean scale / i.
     A gap is a run of steps too long for that, so a few rows may lie scattered within it.
+    One no wider than `step` comes from coarse values alone.
     """
     n = len(scores)
     logs = np.log(np.sort(scores)[::-1] + 1e-9)
@@ -125,7 +133,9 @@ def _gap(scores: Floats, most: int) -> float:
     further = 2 * below + n // 10
     scale = (logs[below] - logs[further]) / np.log(further / below)
     by_chance = scale * np.log(below / above) * special.gammainccinv(steps, _CHANCE) / steps
-    gaps = np.flatnonzero(logs[above - 1] - logs[below - 1] > by_chance.clip(np.log(_LEAST_JUMP)))
+    upper, lower = logs[above - 1], logs[below - 1]
+    is_wide = np.exp(upper) - np.exp(lower) > 1.01 * step
+    gaps = np.flatnonzero(is_wide & (upper - lower > by_chance.clip(np.log(_LEAST_JUMP))))
     if not len(gaps):
         return np.inf
     run = logs[above[gaps[-1]] - 1 : below[gaps[-1]]]

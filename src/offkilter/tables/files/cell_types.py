@@ -23,7 +23,10 @@ _BLANK_VALUE = (
     r"|[-−–—―ー－]+|/+|欠測|欠損|なし|없음|无|缺失)$"
 )
 _IP_ADDRESS = r"^((1?\d?\d|2[0-5]\d)\.){3}(1?\d?\d|2[0-5]\d)$"
-_TRUTHS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+_TRUTHS = {
+    **dict.fromkeys(["TRUE", "True", "WAHR", "VRAI"], "true"),
+    **dict.fromkeys(["FALSE", "False", "FALSCH", "FAUX"], "false"),
+}
 _SAMPLE_SIZE = 1000
 _LONG = 50_000
 _NO_NUMBER = r"\d[-/:]\d|^\p{L}.*\d"
@@ -145,6 +148,8 @@ def _spelled_values(cells: pl.Series, kind: str | None, unit: str | None) -> _Co
     def may_be(kinds: tuple[str, ...], matches: pl.Series) -> bool:
         return kind in kinds or (kind is None and matches.sum() >= len(matches) / 4)
 
+    if kind == "number" and len(sample) and sample.str.contains(dates.DURATION).all():
+        return _spelled_values(dates.as_seconds(cells), kind, unit)  # trained on a workbook
     if kind is None and len(sample) and sample.str.contains(_IP_ADDRESS).all():
         kind = "text"
     unit = unit or numbers.unit_of(sample, is_known=kind == "number")

@@ -25,6 +25,7 @@ _TIME = rf"^{_CLOCK}$"
 # Three numbers with spaces, or as in version 1.2.10, are no date; 12.30 is no time.
 _NEITHER = r"^(\d+ \d+ \d+|\d\.\d+\.\d\d?|\d+\.\d\.\d\d?|\d+\.\d+\.?)$"
 _ISO = r"^\d{4}([-/])\d\d[-/]\d\d(?:([ T])\d\d:\d\d(:\d\d)?(\.\d+)?)?$"
+DURATION = r"^(\d{1,9}):(\d\d):(\d\d(?:[.,]\d+)?)$"
 _DATE_NAME = r"(?i)\bdate\b|^date|date$|timestamp|datum|fecha|日付|日時|年月日|날짜|일자|일시|日期"
 _DAY_NUMBERS = (25_569, 73_050)  # a spreadsheet's numbers for 1970 to 2099
 
@@ -59,6 +60,15 @@ def read(cells: pl.Series, found: Readings, order: str | None) -> pl.Series:
     """Dates, or text with the readable cells in ISO form if there are stray ones."""
     dates = found[order if order in found else _likely_order(cells, found)].alias(cells.name)
     return dates if dates.count() == cells.count() else dates.cast(pl.String).fill_null(cells)
+
+
+def as_seconds(cells: pl.Series) -> pl.Series:
+    """Durations such as 1:00:42 respelt in seconds; other cells as they are."""
+    parts = cells.str.replace(",", ".").str.extract_groups(DURATION).struct.unnest()
+    hours, minutes, seconds = parts.cast(pl.Float64).get_columns()
+    total = (3600 * hours + 60 * minutes + seconds).round(6)
+    # The zeros keep 1.234 from passing for a thousand.
+    return (total.cast(pl.String) + "000").fill_null(cells).alias(cells.name)
 
 
 def from_day_numbers(cells: pl.Series, *, is_known: bool) -> pl.Series | None:

@@ -13,7 +13,7 @@ from offkilter.tables.files import limits
 from offkilter.tables.files.clean_csv import read_clean_csv
 from offkilter.tables.files.decoding import BOM, Decoder
 from offkilter.tables.files.dialect import Dialect, csv_reader, find_dialect
-from offkilter.tables.files.header import HEAD_ROWS
+from offkilter.tables.files.header import HEAD_ROWS, is_specification
 from offkilter.tables.files.layout import Cells, Facts, name_key
 from offkilter.tables.files.options import ReadOptions, option
 from offkilter.tables.files.sources import Opened
@@ -90,7 +90,7 @@ def _is_enough(head: bytes, options: ReadOptions, like: Facts) -> bool:
         known = like.get("kinds")
         if not (any(name in known for name in names) if known else len(names) > 1):
             return False
-    return any(map(any, dialect.sample))
+    return any(any(row) and not is_specification(row) for row in dialect.sample)
 
 
 def _split(block: bytes, dialect: Dialect, rows_before: int) -> pl.DataFrame:

@@ -11,9 +11,11 @@ from offkilter.tables.files.cell_types import PADDING, looks_blank, looks_like_v
 MAX_FOOTER_ROWS = 30
 CONTEXT_ROWS = 100
 SPECIFICATION = (
-    r"nominal|target|[ul][sc]l|([+±-] ?|upper |lower )?tol(erance)?( ?[+±-])?"
-    r"|(upper|lower)( spec\w*| control)?( limit)?|spec(ification)?( min| max)?|sollwert|[ou][ts]g"
-    r"|(規格|规格|규격 ?)?(上限|下限|상한|하한)[値值]?|規格値?|公差|基準値|目標値"
+    r"nominal|target|[ul][sc]l|([+±-] ?|upper |lower )?tol(erance)?( ?[+±-])?|spec( min| max)?"
+    r"|(upper|lower) (spec\w*|(spec\w* |control )?limit)|specification"
+    r"|sollwert|nennma(ß|ss)|[ou][ts]g|(obere |untere )?toleranz"
+    r"|(規格|规格|규격 ?)?(上限|下限|상한|하한)([値值값]|公差)?"
+    r"|規格値?|公差|基準値|目標値|규격|기준값?"
 )
 _TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt(summe)?|somme|totale|totaal|suma|итого"
@@ -23,9 +25,10 @@ _TOTAL = re.compile(
 # These may also be a name or a grade.
 _STATISTIC = re.compile(
     r"(average|avg|mean|median|min(imum)?|max(imum)?|count|sd|std|(std?\.? ?|standard )dev(iation)?"
-    r"|range|var(iance)?|sigma|3?σ|cv|x-?bar|[cp]p[klum]?|mittelwert|moyenne|promedio"
+    r"|range|var(iance)?|sigma|3?σ|cv|x-?bar|[cp]p[klum]?|moyenne|promedio"
+    r"|mittelwert|standardabweichung|stabw|spannweite|표준편차"
     rf"|{SPECIFICATION}"
-    r"|平均[値值]?|最[大小][値值]?|標準偏差|标准差|평균|최[대소])[ .:：]*",
+    r"|平均[値值]?|最[大小][値值]?|標準偏差|标准差|평균|최[대소]값?)[ .:：]*",
     re.IGNORECASE,
 )
 _PROSE = re.compile(r"^[*#※(`<=-]|[:：。]|\w \w")
@@ -52,9 +55,12 @@ def _opens_summary(text: list[list[str]], start: int) -> bool:
     labels = [row[column] for row in text[start:] if any(row)]
     if len(labels) < 3 or not all(map(_STATISTIC.fullmatch, labels[:2])):
         return False
-    earlier = [row[column] for row in text[:start] if any(row)]
-    shapes = {_shape(cell) for cell in earlier if not _STATISTIC.fullmatch(cell)}
-    return all(_STATISTIC.fullmatch(label) or _shape(label) not in shapes for label in labels)
+    earlier = {row[column] for row in text[:start] if any(row)}
+    if len(set(labels) - earlier) < len(labels):  # a label that recurs is a level
+        return False
+    shapes = set(map(_shape, earlier))
+    unknown = [_shape(label) for label in labels if not _STATISTIC.fullmatch(label)]
+    return not any(shape in shapes or "9" in shape for shape in unknown)
 
 
 def _is_footer(row: list[str], above: list[list[str]]) -> bool:

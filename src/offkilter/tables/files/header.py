@@ -162,6 +162,8 @@ def _is_preamble(grid: _Grid, main: int, row: int) -> bool:
             and distinct == grid.used.sum()
         )
         return is_grouped or (widest <= 2 and widest < grid.counts[row] and after_gap)
+    if all(is_specification(grid.rows[at]) for at in above):
+        return True
     keys = [(at, grid.filled[at].argmax()) for at in above]
     if all(grid.rows[at][column].endswith((":", "：")) for at, column in keys):
         return True
@@ -187,11 +189,27 @@ def _is_data(grid: _Grid, row: int) -> bool:
     if len(cells) > 1 and cells == [str(number) for number in range(len(cells))]:
         return False
     later = range(row + 1, min(row + 6, len(grid.rows)))
+    if len(cells) >= 3 and _is_ordered(cells) and _heads_identifiers(grid, row):
+        return False
     is_whole = all(cell.isdigit() for cell in cells)
     is_series = len(cells) >= (3 if is_whole else 8) and rises(row)
     below = [grid.rows[at][column] for at in later for column in np.flatnonzero(values)]
     stands_out = is_whole and 2 * sum(map(str.isdigit, below)) < sum(map(bool, below))
     return not (is_series and later and (stands_out or not any(map(rises, later))))
+
+
+def _is_ordered(cells: list[str]) -> bool:
+    """Rising or falling throughout, as numbers or else as text, which suits times."""
+    numbers = pl.Series(cells).cast(pl.Float64, strict=False)
+    keys = cells if numbers.null_count() else numbers.to_list()
+    return sorted(set(keys)) in (keys, keys[::-1])
+
+
+def _heads_identifiers(grid: _Grid, row: int) -> bool:
+    """Whether the row opens with a plain word, such as Sample, above only the likes of S1."""
+    first, *below = (_label(cells) for cells in grid.rows[row:] if any(cells))
+    has_digit = re.compile(r"\d").search
+    return len(below) >= 3 and not has_digit(first) and all(map(has_digit, below))
 
 
 def _first_of_data(grid: _Grid, row: int) -> int:
@@ -237,10 +255,18 @@ def _continues_header(grid: _Grid, row: int, names: list[str]) -> bool:
     return all(copies[spans[column]] > 1 or not spans[column] for column in np.flatnonzero(labels))
 
 
+def is_specification(row: Sequence[str]) -> bool:
+    return bool(_SPECIFICATION.fullmatch(_label(row)))
+
+
+def _label(row: Sequence[str]) -> str:
+    return next(filter(None, row), "")
+
+
 def _specifications(grid: _Grid, start: int) -> range:
     """Two or more rows such as USL and LSL before the data, unless their labels come again."""
-    labels = [next(filter(None, row), "") for row in grid.rows[start:]]
-    found = list(takewhile(_SPECIFICATION.fullmatch, labels))
+    labels = list(map(_label, grid.rows[start:]))
+    found = list(map(_label, takewhile(is_specification, grid.rows[start:])))
     are_apart = 2 <= len(found) < len(labels) and all(labels.count(each) == 1 for each in found)
     return range(start, start + len(found) * are_apart)
 

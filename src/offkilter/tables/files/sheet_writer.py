@@ -25,8 +25,8 @@ _WHOLE = re.compile(rf"0|-?[1-9]\d{{,{MAX_EXACT_DIGITS - 1}}}", re.ASCII)
 _DECIMAL = re.compile(
     r"(?=.*[.eE])-?(0|[1-9]\d{,14})(?P<fraction>\.\d{1,25})?(?P<power>[eE][+-]\d\d?)?", re.ASCII
 )
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?", re.ASCII)
-_CLOCK = re.compile(r"(0\d|0|[1-9]\d{,5}):([0-5]\d):([0-5]\d)", re.ASCII)
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{3}(000)?)?)?", re.ASCII)
+_CLOCK = re.compile(r"(0\d|0|[1-9]\d{,5}):([0-5]\d):([0-5]\d(?:\.\d{3}(?:000)?)?)", re.ASCII)
 _TIME_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt.time: "hh:mm:ss"}
 
 
@@ -124,12 +124,13 @@ def _from_text(text: str) -> tuple[Any, str | None]:
         return float(text), shown
     if moment := _MOMENT.fullmatch(text):
         with suppress(ValueError):
-            return _as_cell((dt.datetime if moment[1] else dt.date).fromisoformat(text))
+            value, form = _as_cell((dt.datetime if moment[1] else dt.date).fromisoformat(text))
+            return value, form and form + ".000" * bool(moment[2])
     if clock := _CLOCK.fullmatch(text):
-        hours, minutes, seconds = map(int, clock.groups())
+        hours, minutes, seconds = map(float, clock.groups())
         is_time_of_day = len(clock[1]) == 2 and hours < 24
         days = hours / 24 + minutes / 1440 + seconds / 86_400
-        return days, "hh:mm:ss" if is_time_of_day else "[h]:mm:ss"
+        return days, ("hh:mm:ss" if is_time_of_day else "[h]:mm:ss") + ".000" * ("." in text)
     return {"TRUE": True, "FALSE": False}.get(text, text), None
 
 

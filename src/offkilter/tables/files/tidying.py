@@ -54,6 +54,7 @@ def tidy(runs: Iterable[Cells], name: str, options: ReadOptions, like: Facts) ->
             continue
         if is_first:
             empty_columns = _empty_columns(cells)
+            _warn_of_specifications(cells.layout, name)
         elif filled := set(empty_columns) - set(_empty_columns(cells)):
             warn(f"{name}: column {min(filled)} has no name and began empty, so it is left out.")
         names = dict(zip(cells.frame.columns, unique_names(cells.names), strict=True))
@@ -209,6 +210,14 @@ def _check_lengths(frame: pl.DataFrame) -> None:
         is_long = (size.item() or 0) > limits.MAX_CELL_LENGTH
         if is_long and (frame[size.name].str.len_chars() > limits.MAX_CELL_LENGTH).any():
             raise limits.long_cell(f"column {size.name!r}")
+
+
+def _warn_of_specifications(layout: Layout, name: str) -> None:
+    if rows := [row for row in layout.skipped_rows if row.role == "specification"]:
+        warn(
+            f"{name}: skipped {len(rows)} specification rows from row {rows[0].row} "
+            f"({rows[0].text!r}). If they are data, move them below the first other row."
+        )
 
 
 def _warn_of_stand_ins(frame: pl.DataFrame, name: str) -> None:

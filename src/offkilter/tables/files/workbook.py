@@ -96,8 +96,9 @@ def _text(cell: Any) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, dt.timedelta):
-        minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
-        shown = f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        minutes, millis = divmod(round(1000 * abs(cell.total_seconds())), 60_000)
+        seconds = f"{millis / 1000:06.3f}".removesuffix(".000")
+        shown = f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds}"
         return _Stored.of(shown, f"{cell.total_seconds():.6f}")
     return str(cell)
 
