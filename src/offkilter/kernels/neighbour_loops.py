@@ -152,16 +152,16 @@ def _offer(
     squares: np.ndarray, found: np.ndarray, skips: np.ndarray, q: int, square: float, row: int
 ) -> float:
     """Put a row in its place among the best, unless it is a copy to skip. Gives the worst."""
-    place = last = squares.shape[1] - 1
-    if square == 0.0 and skips[q] > 0:
-        skips[q] -= 1
-    else:
-        while place > 0 and squares[q, place - 1] > square:
-            squares[q, place] = squares[q, place - 1]
-            found[q, place] = found[q, place - 1]
-            place -= 1
-        squares[q, place] = square
-        found[q, place] = row
+    # With one path through it, numba drops its reference counts, which cost more than the rest.
+    place = last = np.uint64(squares.shape[1] - 1)
+    skipped, one = (square == 0.0) & (skips[q] > 0), np.uint64(1)
+    skips[q] -= skipped
+    square, row = (squares[q, last], found[q, last]) if skipped else (square, row)
+    while place > 0 and squares[q, place - one] > square:
+        squares[q, place] = squares[q, place - one]
+        found[q, place] = found[q, place - one]
+        place -= one
+    squares[q, place], found[q, place] = square, row
     return squares[q, last]
 
 

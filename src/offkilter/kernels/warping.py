@@ -13,12 +13,19 @@ _ROWS_AT_ONCE = 8
 @kernel
 def add_triangular_product(x: np.ndarray, lower: np.ndarray, out: np.ndarray) -> None:
     """out += x @ lower, for a lower-triangular matrix."""
+    width = len(lower)
     for start in range(0, len(x), _ROWS_AT_ONCE):
-        for j in range(len(lower)):
-            for i in range(start, min(start + _ROWS_AT_ONCE, len(x))):
-                value = x[i, j]
+        rows = range(start, min(start + _ROWS_AT_ONCE, len(x)))
+        for j in range(width % 4):
+            for i in rows:
                 for k in range(j + 1):
-                    out[i, k] += value * lower[j, k]
+                    out[i, k] += x[i, j] * lower[j, k]
+        for j in range(width % 4, width, 4):  # four lines at once, for a quarter of the stores
+            for i in rows:
+                a, b, c, d = x[i, j], x[i, j + 1], x[i, j + 2], x[i, j + 3]
+                for k in range(j + 4):
+                    first = a * lower[j, k] + b * lower[j + 1, k]
+                    out[i, k] += first + (c * lower[j + 2, k] + d * lower[j + 3, k])
 
 
 @kernel

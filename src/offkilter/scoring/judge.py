@@ -19,9 +19,9 @@ from offkilter.tables.schema import Schema
 # Of a row that cannot be scored: it has no values, or text or infinity for a number.
 UNUSABLE_SURPRISE = float(-np.log(1e-9))
 _CHUNK_CELLS = 1 << 19
-_FEW_ROWS = 32
+_FEW_ROWS, _FEW_NARROW_ROWS, _FEW_CELLS = 32, 256, 4096
 _FLOAT64 = np.dtype(np.float64)
-_NO_CODES = np.empty((_FEW_ROWS, 0), np.int32)
+_NO_CODES = np.empty((_FEW_NARROW_ROWS, 0), np.int32)
 
 
 class Judge(Stored):
@@ -67,7 +67,7 @@ class Judge(Stored):
     def few_plain_rows(self, x: np.ndarray) -> Floats | None:
         """The statistics of a few rows that need no encoding, else None. It saves a third of
         the time of scoring one row."""
-        if x.ndim != 2 or x.shape[1] != self._plain_width or not 0 < len(x) <= _FEW_ROWS:
+        if x.ndim != 2 or x.shape[1] != self._plain_width or not 0 < len(x) <= self._few_rows:
             return None
         if x.dtype is not _FLOAT64 or not x.flags.carray:
             if x.dtype.kind != "f":
@@ -86,12 +86,18 @@ class Judge(Stored):
         """The number of columns, if each is a watched number."""
         return self.schema.n_numbers if self.schema.n_numbers == len(self.schema.columns) else -1
 
+    @cached_property
+    def _few_rows(self) -> int:
+        narrow = min(_FEW_CELLS // self._plain_width, _FEW_NARROW_ROWS)
+        return max(_FEW_ROWS, min(narrow, self.scorer.rows_for_one_thread))
+
     def chunks(self, n_rows: int, most: int | None = None) -> list[slice]:
         """Equal parts, an even number of them, however many threads there are."""
         most = min(
             most or self.scorer.chunk_rows, max(256, _CHUNK_CELLS // len(self.gaussian.mean))
         )
-        n_parts = 1 if n_rows <= most else 2 * -(-n_rows // (2 * most))
+        alone = min(most, self.scorer.rows_for_one_thread)
+        n_parts = 1 if n_rows <= alone else 2 * -(-n_rows // (2 * most))
         return threads.slices(n_rows, max(1, -(-n_rows // n_parts)))
 
     def p_values(self, statistics: Floats, n_jobs: int | None = 1) -> Floats:

@@ -34,6 +34,11 @@ class Scorer(Scale):
         return 8192
 
     @property
+    def rows_for_one_thread(self) -> int:
+        """More rows than this are worth sharing out."""
+        return self.chunk_rows
+
+    @property
     def reference(self) -> Gaussian | None:
         """What reasons should quote, if the method has a cleaner Gaussian than the table's."""
         return None

@@ -64,6 +64,10 @@ class Evidence(Scorer):
     def chunk_rows(self) -> int:
         return 1536
 
+    @property
+    def rows_for_one_thread(self) -> int:
+        return 64 if len(self.held_out) >= 4000 else self.chunk_rows
+
     def score(self, block: Block) -> Floats:
         return self.strongest(self.panel.score(block))
 
