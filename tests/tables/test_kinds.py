@@ -9,6 +9,7 @@ import pytest
 import offkilter as ok
 from offkilter.tables.frames import as_cells
 from offkilter.tables.schema import infer_schema
+from offkilter.tables.values import as_numbers
 
 RNG = np.random.default_rng(0)
 N = 60
@@ -127,3 +128,8 @@ def test_other_named_containers_keep_their_names():
 def test_too_many_columns_are_refused():
     with pytest.raises(ok.OffkilterError, match="limit is 5,000"):
         ok.Hotelling().fit(RNG.normal(size=(10, 5001)))
+
+
+def test_a_signed_nan_is_a_blank_and_no_stray_word():
+    numbers = as_numbers(pl.Series(["1", "-nan", " +NaN ", "x", None, "", " 2 "]))
+    np.testing.assert_array_equal(numbers, [1, np.nan, np.nan, np.inf, np.nan, np.nan, 2])

@@ -37,9 +37,12 @@ def as_numbers(column: np.ndarray | pl.Series, blank_words: tuple[str, ...] = ()
     numbers = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
 
     def read(spellings: list[str]) -> np.ndarray:
-        bare = pl.Series(spellings, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
-        is_word = np.array([each.lower() not in blanks for each in spellings], bool)
-        return np.where(np.isnan(bare) & is_word, np.inf, bare)
+        bare = pl.Series(spellings, dtype=pl.String).cast(pl.Float64, strict=False)
+        is_stray = [
+            number is None and spelling.lower() not in blanks
+            for number, spelling in zip(bare.to_list(), spellings, strict=True)
+        ]
+        return np.where(is_stray, np.inf, bare.to_numpy())
 
     unread = np.flatnonzero(np.isnan(numbers))
     numbers[unread] = _by_spelling(text.gather(unread), read)
