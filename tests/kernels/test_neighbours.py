@@ -35,7 +35,9 @@ def slow_distances(points, queries, k, skip, excluded=None):
 
 
 @pytest.mark.parametrize("kind", TABLES)
-@pytest.mark.parametrize("shape", [(1, 1), (4, 2), (130, 5), (2100, 3), (2200, 60), (17_000, 2)])
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (4, 2), (130, 5), (1500, 2), (2100, 3), (2200, 60), (17_000, 2)]
+)
 @pytest.mark.parametrize("skip", [0, 1, 10**9])
 def test_search_matches_all_pairs(kind, shape, skip, either_search):
     rng = np.random.default_rng(0)

@@ -40,9 +40,8 @@ def demo(
     good, new, result, report = (
         str(folder / name) for name in ("good.csv", "today.csv", "result.csv", "report.html")
     )
-    is_ours = Path(good).is_file() and _OWN_HEADER in Path(good).read_bytes()[:100]
     taken = [path for path in (good, new, result, report) if Path(path).exists()]
-    if taken and not is_ours:
+    if taken and not _is_ours(Path(good)):
         raise OffkilterError(f"The demo would overwrite {taken[0]}. Name another folder with -o.")
     write_table(table[np.sort(benign[:split])].drop("diagnosis"), good)
     write_table(table[today], new)
@@ -76,3 +75,10 @@ def demo(
             f"Open {report} in a browser.",
         ]
     )
+
+
+def _is_ours(good: Path) -> bool:
+    if not good.is_file():
+        return False
+    with good.open("rb") as file:
+        return _OWN_HEADER in file.read(100)

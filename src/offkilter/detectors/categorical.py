@@ -11,7 +11,6 @@ from offkilter.detectors.base import Detector
 from offkilter.detectors.parts.bins import Bins
 from offkilter.detectors.parts.level_counts import LevelCounts
 from offkilter.normal.training import TrainingRows
-from offkilter.scoring.held_out import cross_fit
 from offkilter.scoring.scorer import Scorer
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
@@ -83,16 +82,10 @@ class CategoricalDetector(Detector):
         raise NotImplementedError
 
     def _fit_scorer(self, rows: TrainingRows) -> LevelScorer:
-        return self._fit_binned(rows, rows.sample.n_rows)
-
-    def _held_out_scores(self, scorer: Any, rows: TrainingRows) -> Floats:
         # Folds follow the rules for the whole table's size. Fewer bins would lower every score.
-        return cross_fit(lambda part: self._fit_binned(part, rows.sample.n_rows), scorer, rows)
-
-    def _fit_binned(self, rows: TrainingRows, n_rows: int) -> LevelScorer:
+        n_rows = round(rows.growth * rows.sample.n_rows)
         bins = Bins.fit(rows.sample.numbers, n_rows, self._even_counts)
-        training = LevelTraining(rows, bins)
-        return LevelScorer(bins, self._fit_model(training))
+        return LevelScorer(bins, self._fit_model(LevelTraining(rows, bins)))
 
     @property
     def _model(self) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offkilter.arrays import Ints, Mask
-from offkilter.explain.phrases import Phrases, Reason
+from offkilter.explain.phrases import PLAINLY_OUT, Phrases, Reason
 from offkilter.normal.relations import Relations
 from offkilter.normal.support import Support
 from offkilter.scoring.judge import empty_rows
@@ -15,7 +15,6 @@ from offkilter.wording import exact, listed, measured, observed, quoted
 
 Written = Callable[[int, int], Any]  # a cell as it came, by row and watched column
 _MOST_BLAMED = 4
-_FAR_OUT = 4.0  # standard deviations
 
 
 class Event(NamedTuple):
@@ -75,7 +74,8 @@ def _broken(phrases: Phrases, relations: Relations, block: Block, rows: Ints) ->
         columns = np.unique(one_hot.owners[involved[worst]]).tolist()
         if numbers := [j for j in columns if j < one_hot.n_numbers]:
             # A lone far cell is the likeliest to be wrong; else take the total.
-            far = [j for j in numbers if abs(z[j]) >= max(_FAR_OUT, abs(z[numbers]).max() / 2)]
+            least_far = max(PLAINLY_OUT, abs(z[numbers]).max() / 2)
+            far = [j for j in numbers if abs(z[j]) >= least_far]
             j = max((round(abs(weights[j]), 3), j) for j in (far if len(far) == 1 else numbers))[1]
             blamed = [names[j], *(names[k] for k in columns if k != j)]
             should = x[j] - residuals[worst] / weights[j] * gaussian.scale[j]

@@ -13,7 +13,7 @@ from offkilter.tables.rows import Block
 from offkilter.wording import listed, measured, observed, quoted
 
 # In standard deviations: a cell this far out is named by itself; one this near needs no comment.
-_PLAINLY_OUT, _UNREMARKABLE = 4.0, 2.0
+PLAINLY_OUT, _UNREMARKABLE = 4.0, 2.0
 _RARE_SHARE = 0.05
 
 
@@ -82,7 +82,7 @@ class Phrases:
         if max(abs(alone), abs(given_rest)) < _UNREMARKABLE:
             return self._odd_combination(suspect)
         independent = not partners or (spread > 0.9 * scale and abs(alone) > 0.7 * abs(given_rest))
-        if independent or abs(alone) >= min(_PLAINLY_OUT, abs(given_rest)):
+        if independent or abs(alone) >= min(PLAINLY_OUT, abs(given_rest)):
             expected = f"{measured(mean, scale)} +/- {measured(scale, scale)}"
             return Reason((name,), f"{name} is {observed(value, scale)}; expected {expected}")
         expected = f"{measured(value - given_rest * spread, spread)} +/- {measured(spread, spread)}"

@@ -16,6 +16,7 @@ from offkilter.tables.files.cell_types import PADDING, looks_blank, looks_like_v
 from offkilter.tables.files.footer import SPECIFICATION
 from offkilter.tables.files.layout import Facts, SkippedRow, name_key
 from offkilter.tables.files.options import option
+from offkilter.tables.names import DIGIT
 
 HEAD_ROWS = 200
 _SPECIFICATION = re.compile(rf"({SPECIFICATION}|min|max)[ .:：]*", re.IGNORECASE)
@@ -208,8 +209,7 @@ def _is_ordered(cells: list[str]) -> bool:
 def _heads_identifiers(grid: _Grid, row: int) -> bool:
     """Whether the row opens with a plain word, such as Sample, above only the likes of S1."""
     first, *below = (_label(cells) for cells in grid.rows[row:] if any(cells))
-    has_digit = re.compile(r"\d").search
-    return len(below) >= 3 and not has_digit(first) and all(map(has_digit, below))
+    return len(below) >= 3 and not DIGIT.search(first) and all(map(DIGIT.search, below))
 
 
 def _first_of_data(grid: _Grid, row: int) -> int:
