@@ -71,7 +71,7 @@ def test_models_of_every_released_format_still_open(path):
 
 def test_the_current_format_has_a_specimen_of_every_detector():
     stems = {path.stem for path in (FOLDER / f"v{model_file.FORMAT_VERSION}").glob("*.okm")}
-    assert stems == set(SPECIMENS)
+    assert stems == set(SPECIMENS[""][1])
 
 
 def test_wrapped_says_that_it_cannot_be_saved(tmp_path):
