@@ -45,7 +45,7 @@ class Peer:
             remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
         )
 
-    def fit(self, table: Any) -> "Peer":
+    def fit(self, table: Any) -> Peer:
         self._model.fit(self._columns.fit_transform(pl.DataFrame(table).to_pandas()))
         self.threshold_ = self._model.threshold_ if self._is_pyod else 0.0
         return self

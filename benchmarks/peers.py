@@ -17,7 +17,7 @@ class Peer:
     estimator: Any
     method: str
 
-    def fit(self, x: Any) -> "Peer":
+    def fit(self, x: Any) -> Peer:
         self.estimator.fit(x)
         return self
 
@@ -91,7 +91,7 @@ class Prepared:
     peer: Peer
     step: Any = None
 
-    def fit(self, table: Any) -> "Prepared":
+    def fit(self, table: Any) -> Prepared:
         from sklearn.compose import make_column_selector, make_column_transformer
         from sklearn.impute import SimpleImputer
         from sklearn.preprocessing import OneHotEncoder

@@ -13,7 +13,7 @@ class Stored:
     Class and field names are part of the file format.
     """
 
-    classes: ClassVar[dict[str, type["Stored"]]] = {}
+    classes: ClassVar[dict[str, type[Stored]]] = {}
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, eq=False, repr=False)(cls)

@@ -56,7 +56,7 @@ def test_codes_and_costs_match_plain_numpy():
     bins = Bins.fit(np.column_stack([rng.normal(size=500), rng.integers(3, size=500)]), 500, False)
     x = rng.standard_cauchy(size=(400, 2))
     x[rng.random(x.shape) < 0.1] = np.nan
-    places = np.column_stack([*map(np.searchsorted, bins.edges, x.T)])
+    places = np.column_stack([*map(np.searchsorted, bins.edges, x.T, strict=True)])
     np.testing.assert_array_equal(bins.codes(x), np.where(np.isnan(x), -1, places))
     beyond = np.nan_to_num(abs(x - x.clip(bins.low, bins.high))) / ((bins.high - bins.low) / 8)
     np.testing.assert_allclose(bins.tail_costs(x), 8 * (np.sqrt(1 + beyond / 4) - 1))

@@ -21,7 +21,7 @@ from offkilter.tables.files.layout import Facts
 from offkilter.tables.files.records import PARQUET_MAGIC
 from offkilter.tables.files.sources import name_of
 from offkilter.tables.frames import as_cells
-from offkilter.tables.partitions import Result, Work, merge, visit
+from offkilter.tables.partitions import Mergeable, Work, merge, visit
 from offkilter.tables.reading import ReadOptions, Source, Table, expand, open_batches, open_table
 
 # Up to these sizes a table is read whole. Batches slow a fit, which goes over them several times.
@@ -47,7 +47,7 @@ class Files:
     start: int | None = None  # where the table begins in a source that is already open
 
     @classmethod
-    def of(cls, source: str, options: ReadOptions, like: Facts | None = None) -> "Files":
+    def of(cls, source: str, options: ReadOptions, like: Facts | None = None) -> Files:
         redirected = source == "-" and sys.stdin.buffer.seekable()
         return cls(source, options, like, sys.stdin.buffer.tell() if redirected else None)
 
@@ -94,7 +94,7 @@ class Files:
             return next(batches)
 
     @contextmanager
-    def rereadable(self, most_bytes: int | None = None) -> Iterator["Files"]:
+    def rereadable(self, most_bytes: int | None = None) -> Iterator[Files]:
         """A pipe is first copied to a temporary file, as far as just past `most_bytes`."""
         if not self.is_pipe:
             yield self
@@ -154,7 +154,7 @@ class FilePartitions:
     files: Files
     run: Runner = here
 
-    def fold(self, work: Work[Result], label: str) -> Result:
+    def fold[Result: Mergeable](self, work: Work[Result], label: str) -> Result:
         frames = enumerate(table.frame for table in self.files.batches(label))
         if self.run is here:
             return reduce(merge, (work(number, as_cells(frame)) for number, frame in frames))
@@ -191,7 +191,7 @@ def _size(file: IO[bytes], path: Path | None = None) -> Size:
             n_rows = scan.select(pl.len()).collect().item()
             n_cells = n_rows * len(scan.collect_schema())
             return Size(max(n_bytes, n_cells * _BYTES_PER_CELL), n_rows)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        except pl.exceptions.PolarsError, pl.exceptions.PanicException:
             return Size(0, None)
     if head.startswith((b"\x1f\x8b", PARQUET_MAGIC)):
         return Size(n_bytes * _PACKING_RATIO, None)

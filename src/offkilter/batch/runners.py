@@ -8,26 +8,24 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from offkilter.errors import OffkilterError
 
-Kept = TypeVar("Kept")
-Result = TypeVar("Result")
 _PATIENCE_SECONDS = 10
 _WORKERLESS_SECONDS = 30
 _MOST_IN_FLIGHT = 16
 
 
 class Runner(Protocol):
-    def __call__(
+    def __call__[Kept, Result](
         self, work: Callable[..., Result], jobs: Iterable[tuple[Kept, tuple]]
     ) -> Iterator[tuple[Kept, Result]]:
         """Each job is something to keep here and the arguments of `work`. Results keep order."""
         ...
 
 
-def here(
+def here[Result, Kept](
     work: Callable[..., Result], jobs: Iterable[tuple[Kept, tuple]]
 ) -> Iterator[tuple[Kept, Result]]:
     return ((kept, work(*arguments)) for kept, arguments in jobs)
@@ -39,7 +37,7 @@ class Cluster:
 
     client: Any
 
-    def __call__(
+    def __call__[Kept, Result](
         self, work: Callable[..., Result], jobs: Iterable[tuple[Kept, tuple]]
     ) -> Iterator[tuple[Kept, Result]]:
         import cloudpickle
@@ -61,7 +59,7 @@ class Cluster:
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.client.submit(*task, pure=False)
 
-    def _finished(self, kept: Kept, future: Any) -> tuple[Kept, Any]:
+    def _finished[Kept](self, kept: Kept, future: Any) -> tuple[Kept, Any]:
         """Dask by itself would wait for ever for a worker to come."""
         staffed = time.monotonic()
         while True:

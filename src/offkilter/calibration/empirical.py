@@ -25,7 +25,7 @@ class EmpiricalLaw(Law):
     tail: Floats  # the further surprise at _TAIL_KNOTS, which are ln(1 + excess / unit)
 
     @classmethod
-    def of(cls, held_out: Floats) -> "EmpiricalLaw":
+    def of(cls, held_out: Floats) -> EmpiricalLaw:
         scores = np.sort(held_out)
         return cls(*_ranks(scores), *_tail(scores))
 
@@ -53,7 +53,7 @@ class RankedSurprise(Law):
     slope: float = 0.8  # a sum of surprises has a somewhat heavier tail than one
 
     @classmethod
-    def of(cls, plain: Law, held_out_sums: Floats) -> "RankedSurprise":
+    def of(cls, plain: Law, held_out_sums: Floats) -> RankedSurprise:
         return cls(plain, *_ranks(np.sort(held_out_sums)))
 
     def surprise(self, scores: Floats) -> Floats:

@@ -41,7 +41,7 @@ class FLaw(Law):
     factor: float = 1.0
 
     @classmethod
-    def of_new_row(cls, n: float, rank: float) -> "FLaw":
+    def of_new_row(cls, n: float, rank: float) -> FLaw:
         """Of a new row's squared Mahalanobis distance from n normal rows (divisor n)."""
         return cls(float(rank), float(n - rank), float((n + 1) * rank / (n - rank)))
 

@@ -64,7 +64,7 @@ def check(
         _check_files(model, inputs.files_for(model, new, reading), outputs, run)
 
 
-def _check_files(model: Any, files: "Files", outputs: Output, run: "Runner") -> None:
+def _check_files(model: Any, files: Files, outputs: Output, run: Runner) -> None:
     from offkilter.batch.checking import check_batches, check_whole
     from offkilter.batch.runners import here
     from offkilter.cli import results
@@ -82,7 +82,7 @@ def _check_files(model: Any, files: "Files", outputs: Output, run: "Runner") -> 
     results.deliver(model, findings, table, outputs)
 
 
-def _refuse_the_impossible(files: "Files", outputs: Output) -> None:
+def _refuse_the_impossible(files: Files, outputs: Output) -> None:
     if files.is_pipe:
         if outputs.fdr is not None:
             raise OffkilterError(

@@ -107,7 +107,7 @@ def compare(
         terminal.tell(f"Wrote {' and '.join(files)}")
 
 
-def _preamble(comparison: "Comparison", plan: Draws, alpha: float, n_rows: int) -> list[str]:
+def _preamble(comparison: Comparison, plan: Draws, alpha: float, n_rows: int) -> list[str]:
     unlabelled = n_rows - comparison.n_normal - comparison.n_abnormal
     left_out = f", and {unlabelled:,} left out for having no label" if unlabelled else ""
     fitted = "normal rows" if plan.fit_on == "normal" else "the whole table"
@@ -119,7 +119,7 @@ def _preamble(comparison: "Comparison", plan: Draws, alpha: float, n_rows: int) 
     ]
 
 
-def _table(comparison: "Comparison") -> list[str]:
+def _table(comparison: Comparison) -> list[str]:
     def cell(figures: dict, measure: str, style: str) -> str:
         spread = figures[f"{measure}_sd"]
         return f"{figures[measure]:{style}}" + ("" if spread is None else f" +/-{spread:{style}}")

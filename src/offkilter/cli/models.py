@@ -121,5 +121,5 @@ def _literal(text: str) -> Any:
     words = {"true": True, "false": False, "none": None}
     try:
         return words[text.lower()] if text.lower() in words else ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text

@@ -41,7 +41,7 @@ def check_outputs(output: Output, inputs: list[str]) -> None:
         raise OffkilterError(f"--fdr must be a share between 0 and 1, not {output.fdr}.")
 
 
-def result_table(cells: pl.DataFrame, findings: "Findings") -> pl.DataFrame:
+def result_table(cells: pl.DataFrame, findings: Findings) -> pl.DataFrame:
     """Every input column, then ours, prefixed as often as it takes to clash with none."""
     results, taken, prefix = findings.columns(), {name.lower() for name in cells.columns}, ""
     while any(prefix + name in taken for name in results):
@@ -49,7 +49,7 @@ def result_table(cells: pl.DataFrame, findings: "Findings") -> pl.DataFrame:
     return cells.hstack([pl.Series(prefix + name, values) for name, values in results.items()])
 
 
-def deliver(model: Any, findings: "Findings", table: Table, output: Output) -> None:
+def deliver(model: Any, findings: Findings, table: Table, output: Output) -> None:
     if output.output:
         with TableWriter(output.output) as writer:
             _write(writer, table, findings, output.output)
@@ -61,7 +61,7 @@ def deliver(model: Any, findings: "Findings", table: Table, output: Output) -> N
 
 
 def deliver_batches(
-    model: Any, batches: Iterator[tuple[Table, "Findings"]], files: Files, output: Output
+    model: Any, batches: Iterator[tuple[Table, Findings]], files: Files, output: Output
 ) -> None:
     """Ctrl-C is how watching a pipe ends, so what has been checked by then is kept."""
     summary, interrupted = Summary(model, output.fdr), False
@@ -88,7 +88,7 @@ def _naming_errors(batches: Iterator[Any], name: str) -> Iterator[Any]:
         yield from batches
 
 
-def _write(writer: TableWriter, table: Table, findings: "Findings", destination: str) -> None:
+def _write(writer: TableWriter, table: Table, findings: Findings, destination: str) -> None:
     kind = format_of(destination)
     cells = _typed_cells(table) if kind in ("parquet", "jsonl") else table.as_written
     highlight = {row: findings.blamed(row) for row in findings.reasons} if kind == "xlsx" else None
@@ -106,7 +106,7 @@ def _typed_cells(table: Table) -> pl.DataFrame:
     return pl.DataFrame([restored(cells) for cells in table.frame])
 
 
-def _tell_flagged(findings: "Findings", rows_before: int) -> None:
+def _tell_flagged(findings: Findings, rows_before: int) -> None:
     """Rows that trickle in are answered at once. Of a flood, only the count is told."""
     if len(findings.reasons) <= _MOST_TOLD_AT_ONCE:
         for row in findings.reasons:

@@ -29,7 +29,7 @@ class Summary:
     worst: list[tuple[float, float, int, str, str]] = field(default_factory=list)
     label: str | None = None
 
-    def add(self, findings: "Findings", table: pl.DataFrame) -> None:
+    def add(self, findings: Findings, table: pl.DataFrame) -> None:
         self.label = self.label or row_label(self.model, table.columns)
         for row in findings.worst(_WORST_ROWS):
             name = table[row, self.label] if self.label else None

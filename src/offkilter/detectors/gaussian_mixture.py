@@ -28,7 +28,7 @@ class Mixture(Model):
     offset: float
 
     @classmethod
-    def of(cls, weights: Floats, means: Floats, covariances: Floats) -> "Mixture":
+    def of(cls, weights: Floats, means: Floats, covariances: Floats) -> Mixture:
         roots = np.linalg.cholesky(covariances)
         widths = np.sqrt(2 * np.pi) * roots.diagonal(axis1=1, axis2=2)
         peaks = np.log(widths).sum(axis=1) - np.log(weights)

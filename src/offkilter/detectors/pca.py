@@ -74,7 +74,7 @@ class PCA(NumericDetector):
         rank = np.count_nonzero(variances > 1e-13 * variances[0])
         wanted = self.n_components
         if wanted < 1:
-            wanted = 1 + np.searchsorted(np.cumsum(variances), wanted * variances.sum())
+            wanted = 1 + int(np.searchsorted(np.cumsum(variances), wanted * variances.sum()))
         kept = int(min(wanted, rank))
         rest = variances[kept:rank]
         residual = (rest**2).sum() / rest.sum() if len(rest) else variances[kept - 1]

@@ -21,7 +21,7 @@ class Labelled:
     set_aside: dict[str, str]  # by column, the reason
 
     @classmethod
-    def of(cls, table: Any, label: Any, abnormal: Any, kinds: dict[str, Selection]) -> "Labelled":
+    def of(cls, table: Any, label: Any, abnormal: Any, kinds: dict[str, Selection]) -> Labelled:
         """`kinds` holds the caller's `numeric`, `categorical` and `ignore`."""
         features = as_polars(table)
         if np.ndim(label) == 0:

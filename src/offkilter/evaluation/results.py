@@ -27,7 +27,7 @@ class Trial(NamedTuple):
     roc: Floats
 
     @classmethod
-    def of(cls, scores: Floats, flagged: Mask, is_abnormal: Mask, seconds: float) -> "Trial":
+    def of(cls, scores: Floats, flagged: Mask, is_abnormal: Mask, seconds: float) -> Trial:
         ranking = Ranking(scores, is_abnormal)
         ranks = ranking.roc_auc(), ranking.average_precision(), ranking.top_k_precision()
         rates = float(flagged[~is_abnormal].mean()), float(flagged[is_abnormal].mean())

@@ -1,7 +1,6 @@
 """How much each cell is to blame for its row's score, and what it should have been."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,6 @@ from offkilter.tables.rows import Block, Rows
 
 # In wider tables only each row's most suspect cells are blanked and scored again.
 _MOST_SUSPECTS = 12
-Result = TypeVar("Result")
 
 
 def blame_table(judge: Judge, rows: Rows, n_jobs: int | None) -> dict[str, Floats]:
@@ -43,7 +41,7 @@ def expected_table(judge: Judge, rows: Rows, n_jobs: int | None) -> dict[str, Fl
     return {column.name: values[column.name] for column in judge.schema.columns if column.watched}
 
 
-def over_chunks(
+def over_chunks[Result](
     judge: Judge, rows: Rows, work: Callable[[slice], Result], n_jobs: int | None
 ) -> list[Result]:
     parts = judge.chunks(len(rows), max(32, judge.scorer.chunk_rows // 8))

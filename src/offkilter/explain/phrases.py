@@ -73,7 +73,7 @@ class Phrases:
                 return [self.names[strongest[0]]]
             return [self.names[j] for j in strongest] + ["others"] * (sum(share) <= 0.6)
 
-        return list(map(named, order.tolist(), shares.tolist()))
+        return list(map(named, order.tolist(), shares.tolist(), strict=False))
 
     def number(self, suspect: Suspect, departure: Departure) -> Reason:
         (block, row, j, _), (alone, given_rest, spread, partners) = suspect, departure

@@ -60,7 +60,7 @@ def _departures(phrases: Phrases, block: Block) -> Iterator[tuple[int, Reason]]:
             cells = [each[at, chosen[at]].tolist() for each in (alone, given_rest, spread)]
             partners = phrases.partners(block.take(at), chosen[at], alone[at])
             for i, j, departure in zip(
-                at, chosen[at].tolist(), map(Departure, *cells, partners), strict=True
+                at, chosen[at].tolist(), map(Departure, *cells, partners, strict=True), strict=True
             ):
                 yield rows[i], phrases.number(Suspect(block, i, j, blame[i]), departure)
         if len(at := live[chosen[live] >= n_numbers]):

@@ -1,22 +1,20 @@
 """The one place that sets numba's options."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough to vectorise sums, while NaN and infinity keep their meaning.
 _REORDERING = {"reassoc", "contract", "nsz", "arcp"}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, free of the GIL, with strict floating point."""
     return _compile(function, fastmath=False)
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, but sums may be reordered and fused, so that reductions vectorise."""
     return _compile(function, fastmath=_REORDERING)
 

@@ -32,7 +32,7 @@ class _Search(NamedTuple):
     found: np.ndarray
 
     @classmethod
-    def begin(cls, queries: np.ndarray, k: int, skip: int, groups: np.ndarray | None) -> "_Search":
+    def begin(cls, queries: np.ndarray, k: int, skip: int, groups: np.ndarray | None) -> _Search:
         n = len(queries)
         return cls(
             np.require(queries, np.float64, ["C", "W"]),
@@ -42,7 +42,7 @@ class _Search(NamedTuple):
             np.full((n, k), -1, np.int64),
         )
 
-    def part(self, rows: slice) -> "_Search":
+    def part(self, rows: slice) -> _Search:
         return _Search(*[field[rows] for field in self])
 
 

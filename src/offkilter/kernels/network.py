@@ -46,7 +46,7 @@ class Network:
             outputs.append(ACTIVATIONS[activation].apply(z))
         return outputs
 
-    def backpropagate(self, x: np.ndarray, target: np.ndarray, gradient: "Network") -> float:
+    def backpropagate(self, x: np.ndarray, target: np.ndarray, gradient: Network) -> float:
         """Give the mean squared error, and write its gradient into `gradient`'s layers."""
         outputs = self.outputs(x)
         delta = outputs[-1] - target

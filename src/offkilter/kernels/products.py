@@ -39,7 +39,7 @@ class Metric(NamedTuple):
     lower: Floats  # columns x axes, padded; zero above its diagonal
 
     @classmethod
-    def of(cls, centre: Floats, whitener: Floats) -> "Metric":
+    def of(cls, centre: Floats, whitener: Floats) -> Metric:
         n_axes, width = min(whitener.shape), len(centre)
         metric = cls(np.zeros((1, _padded(width))), np.zeros((width, _padded(n_axes))))
         metric.centre[0, :width] = centre

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the pools are listed)
 from joblib import cpu_count
@@ -14,9 +14,6 @@ from threadpoolctl import ThreadpoolController
 
 from offkilter import progress
 from offkilter.kernels.crew import Crew
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # A new thread starts with the default, so work spread from within spread work stays serial.
 _n_threads: ContextVar[int] = ContextVar("n_threads", default=1)
@@ -37,7 +34,7 @@ def using(n_jobs: int | None) -> Iterator[None]:
         _n_threads.reset(token)
 
 
-def spread(
+def spread[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], label: str | None = None
 ) -> list[Result]:
     """`work(item)` for each item, in order. With a label, the items count as progress."""
@@ -66,7 +63,9 @@ def slices(n_rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
-def _in_threads(work: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> list:
+def _in_threads[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+) -> list:
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
     cancelled = threading.Event()

@@ -30,7 +30,7 @@ class Features(Stored):
     @classmethod
     def fit(
         cls, rows: TrainingRows, scale: bool, centre: bool, lend_rows: bool = False
-    ) -> "Features":
+    ) -> Features:
         """With `lend_rows` the donors are training rows; else one row of commonest values."""
         kept, mean, spread = varying_columns(rows)
         factor = np.where(kept < rows.one_hot.n_numbers, 1 / spread, 1.0)

@@ -30,7 +30,7 @@ class Gaussian(Stored):
     steadied: bool = False  # by a prior, for want of complete rows
 
     @classmethod
-    def of(cls, moments: Moments, rows: Floats | None = None, n_tied: int = 0) -> "Gaussian":
+    def of(cls, moments: Moments, rows: Floats | None = None, n_tied: int = 0) -> Gaussian:
         """`n_tied` columns are known to follow from others, as each one-hot group's last does.
 
         Moments resolve variances only down to 1e-13 or so; the weakest axes are measured again
@@ -61,7 +61,7 @@ class Gaussian(Stored):
     @classmethod
     def fit(
         cls, summary: Summary, rows: Floats | None = None, n_tied: int = 0, growth: float = 1
-    ) -> "Gaussian":
+    ) -> Gaussian:
         """Maximum likelihood, by expectation-maximisation where there are blanks.
 
         A refit that stands in for `growth` times as many rows is steadied as much as those are.
@@ -86,7 +86,7 @@ class Gaussian(Stored):
         return replace(gaussian, steadied=bool(prior.any()))
 
     @classmethod
-    def _start(cls, summary: Summary, n_tied: int, growth: float) -> "tuple[Gaussian, Floats]":
+    def _start(cls, summary: Summary, n_tied: int, growth: float) -> tuple[Gaussian, Floats]:
         """A first guess, and what the prior adds to the scatter's diagonal in every round."""
         (complete, incomplete, weights), width = summary, len(summary.complete.mean)
         all_vary = complete.scatter.diagonal().all()
@@ -106,7 +106,7 @@ class Gaussian(Stored):
         scatter = scatter + np.diag(prior + variances * n_blank * (prior > 0))
         return cls.of(Moments(n, mean, scatter), None, n_tied), prior
 
-    def shrunk(self) -> "Gaussian":
+    def shrunk(self) -> Gaussian:
         """Steadied for predicting cells: the oracle shrinkage of Chen et al. (2010) when columns
         outnumber rows, fading fast as rows become plentiful."""
         p, total, squares = len(self.mean), self.variances.sum(), (self.variances**2).sum()

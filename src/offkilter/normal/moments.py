@@ -18,7 +18,7 @@ class Moments(NamedTuple):
     scatter: Floats  # the sum of outer products about the mean
 
     @classmethod
-    def of(cls, x: Floats, weights: Floats | None = None) -> "Moments":
+    def of(cls, x: Floats, weights: Floats | None = None) -> Moments:
         if not len(x):
             return cls(0.0, np.zeros(x.shape[1]), np.zeros((x.shape[1], x.shape[1])))
         # About a point near the mean, an offset costs no precision and a constant is exactly 0.
@@ -31,7 +31,7 @@ class Moments(NamedTuple):
             sums, products = weights @ z, z.T @ (z * weights[:, None])
         return cls(n, origin + sums / n, products - sums * (sums / n)[:, None])
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: Moments) -> Moments:
         if not (self.n and other.n):
             return self if self.n else other
         n, gap = self.n + other.n, other.mean - self.mean
@@ -47,7 +47,7 @@ class Summary(NamedTuple):
     weights: Floats  # above 1 once the incomplete rows have been thinned
 
     @classmethod
-    def of(cls, x: Floats, keep: float = 1.0) -> "Summary":
+    def of(cls, x: Floats, keep: float = 1.0) -> Summary:
         """`keep` is the share of rows that may be held, for tables too large to hold them all."""
         moments = Moments.of(x)  # looking for blanks first would cost half as much again
         if not np.isnan(moments.mean).any():
@@ -57,7 +57,7 @@ class Summary(NamedTuple):
         return summary._thinned(int(np.ceil(keep * len(x))))
 
     @classmethod
-    def merged(cls, parts: Sequence["Summary"]) -> "Summary":
+    def merged(cls, parts: Sequence[Summary]) -> Summary:
         complete = parts[0].complete
         for part in parts[1:]:
             complete = complete.merge(part.complete)
@@ -65,14 +65,14 @@ class Summary(NamedTuple):
         weights = np.concatenate([part.weights for part in parts])
         return cls(complete, incomplete, weights)._thinned(MAX_INCOMPLETE_ROWS)
 
-    def only(self, columns: Ints) -> "Summary":
+    def only(self, columns: Ints) -> Summary:
         n, mean, scatter = self.complete
         if len(columns) == len(mean):
             return self
         complete = Moments(n, mean[columns], scatter[np.ix_(columns, columns)])
         return Summary(complete, np.take(self.incomplete, columns, axis=1), self.weights)
 
-    def _thinned(self, most: int) -> "Summary":
+    def _thinned(self, most: int) -> Summary:
         if len(self.weights) <= most:
             return self
         passed = np.cumsum(self.weights)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,6 @@ _MOST_HELD_CELLS = 4_000_000
 _MOST_FETCHED_CELLS = 10_000_000
 # Up to this width, moments cost less than reading the table again in case they are wanted.
 _CHEAP_MOMENTS = 256
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Gathered(NamedTuple):
     ranges: tuple[Floats, Floats] | None
     summary: Summary | None
 
-    def merge(self, later: "Gathered") -> "Gathered":
+    def merge(self, later: Gathered) -> Gathered:
         ranges, summary = self.ranges or later.ranges, self.summary or later.summary
         if self.ranges and later.ranges:
             low, high = zip(self.ranges, later.ranges, strict=True)
@@ -123,7 +122,7 @@ class PartitionedRows(TrainingRows):
         fetched = _fetch(self.partitions, self.encoding, self.encoding.draw(max_rows))
         return Rows(*fetched).block()
 
-    def map_blocks(self, work: Callable[[Block], Result]) -> list[Result]:
+    def map_blocks[Result](self, work: Callable[[Block], Result]) -> list[Result]:
         """Results that can `merge` are merged as they come, which keeps the list short."""
         return self.partitions.fold(partial(_mapped, self.encoding, work), "Counting").results
 
@@ -175,7 +174,7 @@ def _gathered(
 class _Results(NamedTuple):
     results: list[Any]
 
-    def merge(self, later: "_Results") -> "_Results":
+    def merge(self, later: _Results) -> _Results:
         results = self.results + later.results
         can_merge = results and hasattr(results[0], "merge")
         return _Results([reduce(merge, results)] if can_merge else results)

@@ -22,7 +22,7 @@ class Relations(Stored):
     normals: Floats  # orthonormal rows, each giving 0 on a standardised normal row
 
     @classmethod
-    def find(cls, gaussian: Gaussian, one_hot: OneHot, among_levels: bool) -> "Relations | None":
+    def find(cls, gaussian: Gaussian, one_hot: OneHot, among_levels: bool) -> Relations | None:
         width = len(gaussian.mean)
         if width - gaussian.rank <= len(one_hot.n_levels):
             return None

@@ -69,13 +69,13 @@ def reweighted(x: Floats, core: Mask) -> tuple[Mask, Floats, float]:
     distances, _, rank = _ellipsoid(z, z[core])
     factor = _consistency(core.mean(), rank)
     for _ in range(5):  # in a small table, the tightest half is far too tight for one step
-        law = FLaw.of_new_row(max(core.sum(), rank + 1), rank)
+        law = FLaw.of_new_row(max(int(core.sum()), rank + 1), rank)
         before, core = core, distances / factor <= law.limit(_TRIMMED)
         distances, _, rank = _ellipsoid(z, z[core])
         factor = _consistency(1 - _TRIMMED, rank)
         if np.mean(core != before) < 0.02:
             break
-    law = FLaw.of_new_row(max(core.sum(), rank + 1), rank)
+    law = FLaw.of_new_row(max(int(core.sum()), rank + 1), rank)
     return core, law.p_values(distances / factor), factor
 
 

@@ -21,7 +21,7 @@ class Stream(TrainingRows):
     seen_ranges: tuple[Floats, Floats]
 
     @classmethod
-    def of(cls, batch: TrainingRows, earlier: "Stream | None" = None) -> "Stream":
+    def of(cls, batch: TrainingRows, earlier: Stream | None = None) -> Stream:
         """`batch` may know more levels than `earlier`, listed after those that both know."""
         n_before = earlier.n_seen if earlier else 0
         lots = np.random.default_rng([batch.seed, n_before]).random(batch.n_rows)

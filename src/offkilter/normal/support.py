@@ -43,7 +43,7 @@ class Support(Stored):
     unmeasured_surprise: float
 
     @classmethod
-    def fit(cls, rows: TrainingRows, scores_levels: bool) -> "tuple[Support | None, Floats]":
+    def fit(cls, rows: TrainingRows, scores_levels: bool) -> tuple[Support | None, Floats]:
         """The support, or None if it cannot be left, and each sample row's held-out surprise.
 
         A method that `scores_levels` weighs routine new levels and combinations itself.
@@ -71,12 +71,14 @@ class Support(Stored):
             # A row with a new level or a moved constant may break a relation too, for all we
             # can tell, so it counts towards the rate; it already has a surprise of its own.
             broke = relations.breakers(rows.expanded)
-            relation_surprise = _surprise(broke.sum(), n) * (not (scores_levels and broke.any()))
+            relation_surprise = _surprise(int(broke.sum()), n) * (
+                not (scores_levels and broke.any())
+            )
             held = np.maximum(held, broke * relation_surprise)
 
         measurements = np.flatnonzero(varying & (varying.sum() > 1) & (len(rows.n_levels) > 0))
         unmeasured = _all_blank(numbers, measurements)
-        unmeasured_surprise = _surprise(unmeasured.sum(), n)
+        unmeasured_surprise = _surprise(int(unmeasured.sum()), n)
         held += unmeasured * unmeasured_surprise
 
         constants = np.flatnonzero(~varying)

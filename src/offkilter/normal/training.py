@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from offkilter.tables.rows import Block, CompleteBlock, Rows, all_finite
 
 SAMPLE_ROWS = 20_000
 _BLOCK_CELLS = 1 << 19
-Result = TypeVar("Result")
 
 
 def draw(seed: int, n_rows: int, max_rows: int | None) -> Ints:
@@ -60,7 +58,7 @@ class TrainingRows:
             return self.sample if len(self.held) <= SAMPLE_ROWS else self.held.block()
         return self.held.block(self.index(max_rows))
 
-    def map_blocks(self, work: Callable[[Block], Result]) -> list[Result]:
+    def map_blocks[Result](self, work: Callable[[Block], Result]) -> list[Result]:
         """`work` on every row, a block at a time and in order, spread over threads."""
         width = self.one_hot.starts[-1]
         size = max(min(_BLOCK_CELLS // width, 32768), 16 * width)
@@ -90,7 +88,7 @@ class TrainingRows:
         """The folds of any rows of `held`."""
         return self.folds[np.searchsorted(self.sample_index, index).clip(max=len(self.folds) - 1)]
 
-    def part(self, kept: Mask | Ints) -> "TrainingRows":
+    def part(self, kept: Mask | Ints) -> TrainingRows:
         """Some rows of the sample, to be learnt from as if there were no others."""
         rows = Rows(*self.sample.take(kept), complete=type(self.sample) is CompleteBlock)
         growth = self.sample.n_rows / max(len(rows), 1)
@@ -115,7 +113,7 @@ class TrainingRows:
             return False
         return not all_finite(numbers) or bool(((codes < 0) | (codes == self.n_levels)).any())
 
-    def only(self, index: Ints) -> "TrainingRows":
+    def only(self, index: Ints) -> TrainingRows:
         """Some rows of `held`, as the whole of a table."""
         return TrainingRows(self.held.only(index), self.one_hot, self.seed)
 

@@ -33,7 +33,7 @@ class Scale:
         values: Floats,
         room: tuple[float, float] = (0.25, 1.5),
         slack: float = 1.5,
-    ) -> "Scale":
+    ) -> Scale:
         """`room` is the most that values below `low` and above `high` may add to the axis. A side
         stays linear if it would then take no more than `slack` times its room."""
         if not high > low:

@@ -24,7 +24,7 @@ class Trace:
     in_p_values: bool = False  # the values are then -log10 p
 
     @classmethod
-    def of_scores(cls, model: Detector, scores: Floats, limit: float) -> "Trace":
+    def of_scores(cls, model: Detector, scores: Floats, limit: float) -> Trace:
         judge = model.judge_
         with np.errstate(all="ignore"):
             low, usual = judge.scorer.to_statistic(judge.law.score_at(-np.log([0.99, 0.1])))
@@ -36,13 +36,13 @@ class Trace:
         return cls("score", scores, Scale.around(low, high, shown), limit)
 
     @classmethod
-    def of_p_values(cls, p_values: Floats, cut: float) -> "Trace":
+    def of_p_values(cls, p_values: Floats, cut: float) -> Trace:
         values, limit = -np.log10(np.maximum(p_values, SMALLEST_P)), -np.log10(cut)
         scale = Scale.around(0.0, float(np.clip(limit, 2, 8)), np.append(values, 1.1 * limit))
         return cls("p-value", values, scale, limit, in_p_values=True)
 
     @classmethod
-    def of_findings(cls, model: Detector, findings: Findings) -> "Trace":
+    def of_findings(cls, model: Detector, findings: Findings) -> Trace:
         """Scores where the limit on them decides the flags, and p-values where those do: under a
         false-discovery rate, and for fitted rows that are judged by their held-out scores."""
         if findings.fdr is not None:
@@ -54,7 +54,7 @@ class Trace:
         return cls.of_p_values(findings.p_values, findings.alpha)
 
     @classmethod
-    def of_column(cls, name: str, values: Floats, mean: float, sd: float) -> "Trace":
+    def of_column(cls, name: str, values: Floats, mean: float, sd: float) -> Trace:
         return cls(name, values, Scale.around(mean - 3.5 * sd, mean + 3.5 * sd, values, (1, 1)))
 
     @property

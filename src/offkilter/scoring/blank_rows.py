@@ -22,7 +22,7 @@ class BlankRows(Stored):
     full_law: EmpiricalLaw
 
     @classmethod
-    def fit(cls, held_out: Floats, n_blanks: Ints) -> "BlankRows | None":
+    def fit(cls, held_out: Floats, n_blanks: Ints) -> BlankRows | None:
         """None unless the fullest rows plainly take more than their share of the top scores."""
         if len(held_out) < 2 * _ENOUGH_ROWS or not n_blanks.any():
             return None

@@ -26,7 +26,7 @@ MAX_TRAINING_SCORES = 100_000
 _DOCUMENT = "offkilter-model.json"
 
 
-def save(model: "Detector", path: str | PathLike[str]) -> None:
+def save(model: Detector, path: str | PathLike[str]) -> None:
     name = type(model).__name__
     if name == "Wrapped" or getattr(offkilter, name, None) is not type(model):
         raise OffkilterError(
@@ -52,7 +52,7 @@ def save(model: "Detector", path: str | PathLike[str]) -> None:
             archive.writestr(zipfile.ZipInfo(member), data, zipfile.ZIP_DEFLATED, 1)
 
 
-def load(path: str | PathLike[str]) -> "Detector":
+def load(path: str | PathLike[str]) -> Detector:
     """Open a model that `save` wrote, in this version or any earlier one. It runs no code."""
     try:
         file = Path(path).open("rb")  # noqa: SIM115
@@ -83,7 +83,7 @@ def is_model_file(path: str | PathLike[str]) -> bool:
         return file.read(64)[30:].startswith(_DOCUMENT.encode())
 
 
-def _build(path: Any, document: dict[str, Any], archive: zipfile.ZipFile) -> "Detector":
+def _build(path: Any, document: dict[str, Any], archive: zipfile.ZipFile) -> Detector:
     from offkilter.detectors.base import Detector
 
     if document["format_version"] > FORMAT_VERSION:

@@ -72,7 +72,7 @@ class FrameStyle:
     index: Any = None
 
     @classmethod
-    def of(cls, table: Any) -> "FrameStyle":
+    def of(cls, table: Any) -> FrameStyle:
         frame = None if type(table) is np.ndarray else _as_frame(table)
         if frame is None or isinstance(frame, pl.DataFrame):
             return cls()
@@ -80,7 +80,7 @@ class FrameStyle:
             return cls(nw.from_native(frame.iloc[:0, :0]).implementation, frame.index)
         return cls(nw.from_native(frame, eager_only=True).implementation)
 
-    def unindexed(self) -> "FrameStyle":
+    def unindexed(self) -> FrameStyle:
         """For answers whose rows are not the caller's."""
         return FrameStyle(self.backend)
 

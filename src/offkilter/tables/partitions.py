@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 from offkilter.kernels import threads
 from offkilter.tables.frames import Cells, as_cells
@@ -15,12 +15,11 @@ class Mergeable(Protocol):
     def merge(self, later: Self) -> Self: ...
 
 
-Result = TypeVar("Result", bound=Mergeable)
-Work = Callable[[int, Cells], Result]
+type Work[Result] = Callable[[int, Cells], Result]
 
 
 class Partitions(Protocol):
-    def fold(self, work: Work[Result], label: str) -> Result:
+    def fold[Result: Mergeable](self, work: Work[Result], label: str) -> Result:
         """`work(number, cells)` on every part, merged in order. It may run in another process."""
         ...
 
@@ -31,7 +30,7 @@ class DaskPartitions:
 
     frame: Any
 
-    def fold(self, work: Work[Result], label: str) -> Result:
+    def fold[Result: Mergeable](self, work: Work[Result], label: str) -> Result:
         from dask import delayed
 
         shared = delayed(work, traverse=False)
@@ -43,15 +42,15 @@ class DaskPartitions:
         return results[0].compute()
 
 
-def visit(work: Work[Result], number: int, part: Any) -> Result:
+def visit[Result: Mergeable](work: Work[Result], number: int, part: Any) -> Result:
     """As one task among many, it keeps to one thread."""
     with threads.using(1):
         return work(number, as_cells(part))
 
 
-def merge(earlier: Result, later: Result) -> Result:
+def merge[Result: Mergeable](earlier: Result, later: Result) -> Result:
     return earlier.merge(later)
 
 
-def _merged(*results: Result) -> Result:
+def _merged[Result: Mergeable](*results: Result) -> Result:
     return reduce(merge, results)

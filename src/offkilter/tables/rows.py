@@ -30,7 +30,7 @@ class Block(NamedTuple):
     def n_columns(self) -> int:
         return self.numbers.shape[1] + self.codes.shape[1]
 
-    def take(self, rows: Ints | Mask | slice) -> "Block":
+    def take(self, rows: Ints | Mask | slice) -> Block:
         return type(self)(_taken(self.numbers, rows), _taken(self.codes, rows))
 
     def is_plain(self) -> bool:
@@ -40,7 +40,7 @@ class Block(NamedTuple):
     def blanks(self) -> Mask:
         return np.hstack([np.isnan(self.numbers), self.codes < 0])
 
-    def without(self, cells: Mask) -> "Block":
+    def without(self, cells: Mask) -> Block:
         """A copy with the marked cells blank."""
         n_numbers = self.numbers.shape[1]
         return Block(
@@ -86,7 +86,7 @@ class Rows:
         numbers = self.numbers
         return self.codes.shape[1] + (len(numbers) if isinstance(numbers, list) else len(numbers.T))
 
-    def only(self, rows: Ints) -> "Rows":
+    def only(self, rows: Ints) -> Rows:
         return replace(self, index=self.positions(rows))
 
     def positions(self, rows: Ints) -> Ints:
@@ -97,7 +97,7 @@ class Rows:
         """The block without a look for blanks, for a pass that will show them anyway."""
         return replace(self, complete=True).block(rows)
 
-    def copy(self) -> "Rows":
+    def copy(self) -> Rows:
         """In our own memory, as one matrix."""
         block, unreadable = self.screened()
         numbers = block.numbers.copy()

@@ -93,7 +93,7 @@ class Schema(Stored):
             )
         return self.order
 
-    def extended(self, cells: Cells, model_name: str = "the model") -> "Schema":
+    def extended(self, cells: Cells, model_name: str = "the model") -> Schema:
         """With the levels of a later batch added, and constants that moved in it released."""
         columns = list(self.columns)
         for own, position in zip(self.order, self.locate(cells, model_name), strict=True):

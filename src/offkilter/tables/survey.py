@@ -25,7 +25,7 @@ class Survey:
     levels: list[Levels | None]  # None if some part held plain numbers, which are not counted
 
     @classmethod
-    def of(cls, number: int, cells: Cells, counted: Selection = None) -> "Survey":
+    def of(cls, number: int, cells: Cells, counted: Selection = None) -> Survey:
         """The levels of the `counted` columns are counted even where they are numbers."""
         names = cells.names or array_names(cells.n_columns)
         frame = pl.DataFrame({name: _typed(cells.column(at)) for at, name in enumerate(names)})
@@ -44,7 +44,7 @@ class Survey:
             [levels(*each) for each in enumerate(frame)],
         )
 
-    def merge(self, later: "Survey") -> "Survey":
+    def merge(self, later: Survey) -> Survey:
         lengths = self.lengths + later.lengths
         if not (self.head.height and later.head.height):
             return replace(self if self.head.height else later, lengths=lengths)

@@ -21,13 +21,13 @@ class Draw:
     lots: Floats
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, seed: int) -> "Draw":
+    def of(cls, rows: pl.DataFrame, seed: int) -> Draw:
         return cls(rows, np.random.default_rng(seed).random(rows.height))._lowest()
 
-    def merge(self, later: "Draw") -> "Draw":
+    def merge(self, later: Draw) -> Draw:
         return Draw(joined(self.rows, later.rows), np.append(self.lots, later.lots))._lowest()
 
-    def _lowest(self) -> "Draw":
+    def _lowest(self) -> Draw:
         kept = np.arange(len(self.lots))
         if len(kept) > DRAWN_ROWS:
             kept = np.sort(np.argpartition(self.lots, DRAWN_ROWS)[:DRAWN_ROWS])
@@ -59,7 +59,7 @@ class Numbers:
     first_stray: tuple[int, object] | None  # its row, and the cell
 
     @classmethod
-    def of(cls, cells: pl.Series, seed: int) -> "Numbers":
+    def of(cls, cells: pl.Series, seed: int) -> Numbers:
         numbers = as_numbers(cells)
         sizes = abs(numbers)
         values, strays = numbers[sizes < LARGEST_NUMBER], np.flatnonzero(sizes >= LARGEST_NUMBER)
@@ -77,7 +77,7 @@ class Numbers:
             (int(strays[0]), cells[int(strays[0])]) if len(strays) else None,
         )
 
-    def merge(self, later: "Numbers") -> "Numbers":
+    def merge(self, later: Numbers) -> Numbers:
         across = np.diff(np.append(self.ends[1:], later.ends[:1]))
         stray = later.first_stray and (self.n_rows + later.first_stray[0], later.first_stray[1])
         return Numbers(
@@ -107,11 +107,11 @@ class Levels:
     counted: pl.DataFrame | None  # level and count; None past the limit on levels
 
     @classmethod
-    def of(cls, cells: pl.Series) -> "Levels":
+    def of(cls, cells: pl.Series) -> Levels:
         levels = as_text(cells).str.strip_chars().rename("level")
         return cls._within_limit(levels.filter(levels != "").value_counts().cast({"count": int}))
 
-    def merge(self, later: "Levels") -> "Levels":
+    def merge(self, later: Levels) -> Levels:
         if self.counted is None or later.counted is None:
             return Levels(None)
         return self._within_limit(joined(self.counted, later.counted).group_by("level").sum())
@@ -123,5 +123,5 @@ class Levels:
         return dict(self.counted.sort("count", "level", descending=[True, False]).iter_rows())
 
     @classmethod
-    def _within_limit(cls, counted: pl.DataFrame) -> "Levels":
+    def _within_limit(cls, counted: pl.DataFrame) -> Levels:
         return cls(copied(counted) if counted.height <= MAX_LEVELS else None)

@@ -118,7 +118,7 @@ class TableWriter:
 @contextmanager
 def _format_writer(
     destination: Destination,
-) -> Iterator["SheetWriter | _ParquetWriter | _TextWriter"]:
+) -> Iterator[SheetWriter | _ParquetWriter | _TextWriter]:
     kind = format_of(destination)
     with ExitStack() as stack:
         file = stack.enter_context(atomic_write(destination))

@@ -60,7 +60,7 @@ class FittedTable:
     fingerprint: float | None  # None if `rows` is our own copy
 
     @classmethod
-    def of(cls, cells: Cells, rows: Rows, schema: Schema, style: FrameStyle) -> "FittedTable":
+    def of(cls, cells: Cells, rows: Rows, schema: Schema, style: FrameStyle) -> FittedTable:
         empty, stray_at, ranges, fingerprint, complete = _survey(rows, schema)
         rows = replace(rows, complete=complete)
         at = schema.locate(cells)

@@ -1,7 +1,7 @@
 """`fit` and `check` for a Dask DataFrame. Dask only divides the work and merges its results."""
 
 from copy import copy
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,10 +14,8 @@ from offkilter.tables.schema import select
 if TYPE_CHECKING:
     from offkilter.detectors.base import Detector
 
-Fitted = TypeVar("Fitted", bound="Detector")
 
-
-def fit(detector: Fitted, frame: Any) -> Fitted:
+def fit[Fitted: "Detector"](detector: Fitted, frame: Any) -> Fitted:
     from offkilter.detectors.core.partitioned import fit_partitions
     from offkilter.tables.partitions import DaskPartitions
 
@@ -25,7 +23,7 @@ def fit(detector: Fitted, frame: Any) -> Fitted:
     return fit_partitions(detector, DaskPartitions(frame))
 
 
-def check(model: "Detector", frame: Any, fdr: float | None) -> Any:
+def check(model: Detector, frame: Any, fdr: float | None) -> Any:
     """A lazy frame with the partitions and the index of `frame`."""
     from dask import delayed
 
@@ -49,7 +47,7 @@ def check(model: "Detector", frame: Any, fdr: float | None) -> Any:
     return result.map_partitions(_within, delayed(_cut)(candidates, fdr), meta=meta)
 
 
-def portable(model: Fitted) -> Fitted:
+def portable[Fitted: "Detector"](model: Fitted) -> Fitted:
     """For a worker: without the training table, and on the one thread that a task is given."""
     light = copy(model)
     light._adopt(model.judge_, model.limit_, model.limit_note_, None)
@@ -57,7 +55,7 @@ def portable(model: Fitted) -> Fitted:
     return light
 
 
-def _checked(part: Any, model: "Detector", fdr: float | None) -> Any:
+def _checked(part: Any, model: Detector, fdr: float | None) -> Any:
     """With `fdr`, it flags every row that the cut of the whole table could flag."""
     findings = model.findings(part, fdr=fdr, cut=fdr)
     return FrameStyle.of(part).frame(findings.columns()).astype({"reason": "str"})
@@ -100,7 +98,7 @@ def _placed(part: Any, partition_info: dict[str, Any] | None = None) -> Any:
     return part.assign(**{_PART: number, _ROW: np.arange(len(part)), _INDEX: part.index})
 
 
-def _checked_in_place(part: Any, model: "Detector", fdr: float | None) -> Any:
+def _checked_in_place(part: Any, model: Detector, fdr: float | None) -> Any:
     part = part.reset_index(drop=True).sort_values([_PART, _ROW])
     return _checked(part.drop(columns=_PLACE), model, fdr).join(part[_PLACE])
 

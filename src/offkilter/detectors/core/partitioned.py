@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,10 +18,8 @@ from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema, select
 from offkilter.tables.survey import Survey
 
-Fitted = TypeVar("Fitted", bound=Detector)
 
-
-def fit_partitions(detector: Fitted, partitions: Partitions) -> Fitted:
+def fit_partitions[Fitted: Detector](detector: Fitted, partitions: Partitions) -> Fitted:
     """The fit of the whole table, except that a method that needs every row gets a sample."""
     detector._check_parameters()
     if getattr(detector, "subgroup", None) is not None:

@@ -26,7 +26,7 @@ class Bins(Stored):
     continuous: Mask  # false where each value has a bin of its own
 
     @classmethod
-    def fit(cls, numbers: Floats, n_rows: int, even_counts: bool) -> "Bins":
+    def fit(cls, numbers: Floats, n_rows: int, even_counts: bool) -> Bins:
         """As many bins as suit a table of `n_rows`, with even counts or else even widths."""
         columns = [_bin_column(each[~np.isnan(each)], n_rows, even_counts) for each in numbers.T]
         most = max((len(column.edges) for column in columns), default=0)

@@ -18,7 +18,7 @@ class Conditional(Model):
     weights: Floats  # features x number features: from a centred row to its errors
 
     @classmethod
-    def fit(cls, x: Floats, n_numbers: int) -> "Conditional":
+    def fit(cls, x: Floats, n_numbers: int) -> Conditional:
         """`x` is standardised, and its first `n_numbers` features are the numbers."""
         n, width = x.shape
         # A ridge blurs tight relations, so it fades fast once rows outnumber columns.

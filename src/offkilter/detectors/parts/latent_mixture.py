@@ -43,7 +43,7 @@ class LatentMixture(LevelModel):
         n_latent: int,
         rng: np.random.Generator,
         growth: float = 1.0,
-    ) -> "LatentMixture":
+    ) -> LatentMixture:
         """`tally` counts every training row; `codes` may be a sample of them.
 
         `continuous` marks binned measurements. A fold acts as a table `growth` times its size.

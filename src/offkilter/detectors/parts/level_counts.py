@@ -14,7 +14,7 @@ class LevelCounts(Stored):
     n_levels: np.ndarray
 
     @classmethod
-    def of(cls, codes: np.ndarray, n_levels: np.ndarray) -> "LevelCounts":
+    def of(cls, codes: np.ndarray, n_levels: np.ndarray) -> LevelCounts:
         """Count rows x columns of level codes. Blanks (-1) and unseen levels are left out."""
         starts = starts_of(n_levels + 1)
         known = (codes >= 0) & (codes < n_levels)
@@ -37,7 +37,7 @@ class LevelCounts(Stored):
     def column(self, index: int) -> np.ndarray:
         return self.counts[self.starts[index] : self.starts[index + 1]]
 
-    def merge(self, other: "LevelCounts") -> "LevelCounts":
+    def merge(self, other: LevelCounts) -> LevelCounts:
         """The counts of both sets of rows. Either may know further levels after the shared ones."""
         if np.array_equal(self.n_levels, other.n_levels):
             return LevelCounts(self.counts + other.counts, self.n_levels)

@@ -16,7 +16,7 @@ class Rarity(Scorer):
     starts: Ints
 
     @classmethod
-    def fit(cls, codes: Ints, n_levels: tuple[int, ...]) -> "Rarity":
+    def fit(cls, codes: Ints, n_levels: tuple[int, ...]) -> Rarity:
         tally = LevelCounts.of(codes, np.array(n_levels))
         surprises = []
         for column in map(tally.column, range(len(n_levels))):
@@ -35,7 +35,7 @@ class Moves(Scorer):
     values: Floats
 
     @classmethod
-    def fit(cls, numbers: Floats, varying: Ints) -> "Moves":
+    def fit(cls, numbers: Floats, varying: Ints) -> Moves:
         columns = np.delete(np.arange(numbers.shape[1]), varying[varying < numbers.shape[1]])
         return cls(columns, np.fmax.reduce(numbers[:, columns]))
 
@@ -54,7 +54,7 @@ class Avoidance(Scorer):
     shortfalls: Floats  # slots x slots, and a last line of zeros for blank and unseen levels
 
     @classmethod
-    def fit(cls, codes: Ints, n_levels: tuple[int, ...]) -> "Avoidance":
+    def fit(cls, codes: Ints, n_levels: tuple[int, ...]) -> Avoidance:
         one_hot = OneHot(0, n_levels)
         x = one_hot.expand(Block(np.empty((len(codes), 0)), codes))
         known, x = np.isfinite(x).astype(np.float32), np.nan_to_num(x).astype(np.float32)

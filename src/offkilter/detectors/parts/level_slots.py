@@ -28,7 +28,7 @@ class LevelSlots(Stored):
     log_share: np.ndarray  # by level
 
     @classmethod
-    def fit(cls, tally: LevelCounts, sample: np.ndarray, rng: np.random.Generator) -> "LevelSlots":
+    def fit(cls, tally: LevelCounts, sample: np.ndarray, rng: np.random.Generator) -> LevelSlots:
         n_levels = tally.n_levels
         counts = [tally.column(index) for index in range(len(n_levels))]
         crowded = np.array([np.count_nonzero(column) >= _MOST_SLOTS for column in counts])

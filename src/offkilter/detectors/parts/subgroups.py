@@ -37,7 +37,7 @@ class Subgroups:
     sizes: Floats  # fractional where cells are blank
 
     @classmethod
-    def find(cls, cells: Cells, name: str | int, rows: Rows) -> "Subgroups":
+    def find(cls, cells: Cells, name: str | int, rows: Rows) -> Subgroups:
         (at,) = select(name, cells.names or array_names(cells.n_columns), "subgroup")
         labels = cells.column(at)
         of_row = as_codes(labels, {label: g for g, label in enumerate(count_levels(labels))})

@@ -32,7 +32,7 @@ class NormalScores(View):
     values: Floats
 
     @classmethod
-    def fit(cls, numbers: Floats) -> "NormalScores":
+    def fit(cls, numbers: Floats) -> NormalScores:
         n = len(numbers)
         scores = np.linspace(-1, 1, _N_KNOTS) * special.ndtri(n / (n + 1))
         ranks = np.rint(special.ndtr(scores) * (n + 1) - 1).astype(int).clip(0, n - 1)
@@ -63,7 +63,7 @@ class LocalWhitening(View):
     lower: Floats
 
     @classmethod
-    def fit(cls, x: Floats, nearest: Ints) -> "LocalWhitening":
+    def fit(cls, x: Floats, nearest: Ints) -> LocalWhitening:
         steps = x - sum(x.take(column, axis=0) for column in nearest.T) / nearest.shape[1]
         scatter = steps.T @ steps / len(x)
         unit = scatter.diagonal().mean()
@@ -87,7 +87,7 @@ class Isolation(Model):
     locality: float  # 0 ignores the spacing; 1 divides by it, as the local outlier factor does
 
     @classmethod
-    def fit(cls, view: View, x: Floats, locality: float) -> "tuple[Isolation, Neighbours]":
+    def fit(cls, view: View, x: Floats, locality: float) -> tuple[Isolation, Neighbours]:
         """The model, and the neighbours of its own rows."""
         points = view(x)
         index = NeighbourIndex(points)
@@ -100,7 +100,7 @@ class Isolation(Model):
         vars(model)["_index"] = index
         return model, own
 
-    def among(self, kept: Mask) -> "Isolation":
+    def among(self, kept: Mask) -> Isolation:
         return replace(self, points=self.points[kept], spacing=self.spacing[kept])
 
     def score(self, x: Floats) -> Floats:

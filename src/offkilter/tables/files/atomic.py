@@ -23,6 +23,8 @@ def check_path(destination: Destination, protect: Iterable[Destination] = ()) ->
 
 def _check_path(destination: Destination, protect: Iterable[Destination]) -> None:
     path = _resolved(destination)
+    with suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()  # `exists` and `is_dir` would hide a name that the system refuses
     if path.is_dir():
         raise OffkilterError(f"{destination} is a folder. Give the name of a file to write.")
     if not path.parent.is_dir():

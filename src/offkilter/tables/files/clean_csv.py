@@ -56,7 +56,7 @@ def read_clean_csv(path: Path, options: ReadOptions, like: Facts) -> Cells | Non
             rows = scan(dialect.schema).select(pl.len()).collect().item()
             limits.check_padding(rows, len(dialect.schema), before.st_size)
         frame = scan(_number_types(path, dialect, like)).collect()
-    except (pl.exceptions.PolarsError, OSError):
+    except pl.exceptions.PolarsError, OSError:
         return None
     if any(cells.dtype == pl.Int64 and numbers.has_long_digits(cells) for cells in frame):
         return None

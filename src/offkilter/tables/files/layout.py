@@ -25,7 +25,7 @@ class SkippedRow(NamedTuple):
     text: str
 
     @classmethod
-    def of(cls, row: int, role: str, cells: Any) -> "SkippedRow":
+    def of(cls, row: int, role: str, cells: Any) -> SkippedRow:
         text = ", ".join(str(cell) for cell in cells if cell not in (None, ""))
         return cls(row, role, text if len(text) <= 80 else text[:77] + "...")
 

@@ -55,7 +55,7 @@ def expand(source: Source) -> list[Source]:
 
 @dataclass(frozen=True)
 class Opened:
-    stream: "io.BufferedReader[Any]"
+    stream: io.BufferedReader[Any]
     path: Path | None  # set if the bytes of the stream are those of a regular file
     live: IO[bytes] | None  # set if more may arrive later, as on a pipe
 
@@ -76,7 +76,7 @@ class Opened:
 def _has_more(pipe: Any) -> bool:
     try:
         return bool(select.select([pipe], [], [], 0.005)[0])
-    except (OSError, ValueError, TypeError):  # Windows pipes and plain objects cannot be asked
+    except OSError, ValueError, TypeError:  # Windows pipes and plain objects cannot be asked
         return False
 
 

@@ -31,7 +31,7 @@ class Table:
         """The rows and columns of `frame`, with each cell as the file has it."""
         return self._written()
 
-    def slice(self, start: int, length: int) -> "Table":
+    def slice(self, start: int, length: int) -> Table:
         frame = self.frame.slice(start, length)
         return Table(frame, self.name, self.layout, lambda: self.as_written.slice(start, length))
 

@@ -37,7 +37,7 @@ class _Stored(str):
     plain: str
 
     @classmethod
-    def of(cls, shown: str, plain: str) -> "_Stored":
+    def of(cls, shown: str, plain: str) -> _Stored:
         cell = cls(shown)
         cell.plain = plain
         return cell
