@@ -17,7 +17,7 @@ _MOST_MEBIBYTES, _MOST_GROWTH = 1024, 1.5
 
 
 def write_rows(path: Path, n_rows: int, n_columns: int) -> None:
-    """Correlated measurements with four decimals. Every file follows the same law."""
+    """Correlated measurements with four decimals. Every file follows the same distribution."""
     import numpy as np
     import polars as pl
 

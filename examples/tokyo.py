@@ -26,7 +26,7 @@ EIGHTH = 7
 model = ok.Hotelling(alpha=0.14, limit="f")
 for columns in ["low"], ["high"], ["low", "high"]:
     model.fit(days.select("day", *columns))
-    # A table that is passed in is judged as new rows. Without one, the law of fitted rows applies.
+    # A table that is passed in is judged as new rows. Without one, Phase I limits apply.
     as_new, as_fitted = model.check(days)["p_value"][EIGHTH], model.check()["p_value"][EIGHTH]
     name = " and ".join(columns)
     print(f"8 January, {name}: p = {as_new:.3f} as a new row, {as_fitted:.3f} as a fitted one")

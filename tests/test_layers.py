@@ -10,11 +10,12 @@ import offkilter as ok
 SOURCE = Path(ok.__file__).parent
 LAYERS = [
     ["arrays", "errors", "progress", "stored", "wording"],
-    ["kernels"],
+    ["native"],
+    ["stats"],
     ["tables"],
+    ["preprocessing"],
     ["calibration"],
-    ["normal"],
-    ["scoring"],
+    ["model"],
     ["explain"],
     ["detectors", "storage"],  # a detector has `save`, and loading builds a detector
     ["evaluation", "batch"],

@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 from offkilter.batch import files
 from offkilter.cli.app import app
-from offkilter.normal import partitioned
-from offkilter.tables.files import records, sources
+from offkilter.model import partitioned
+from offkilter.tables.formats import records, sources
 
 
 def _plant(n, seed, faults=0):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import offkilter as ok
-from offkilter.detectors.core.partitioned import fit_partitions
+from offkilter.model.sources import fit_partitions
 from offkilter.tables import kinds, tallies
 from offkilter.tables.frames import as_cells
 from offkilter.tables.partitions import merge
@@ -31,7 +31,7 @@ def cut(frame, size=5000):
 
 
 def columns(model):
-    return [vars(column) | {"code_of": None} for column in model.judge_.schema.columns]
+    return [vars(column) | {"code_of": None} for column in model.fitted_.schema.columns]
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from polars.testing import assert_frame_equal
 import offkilter as ok
 from offkilter import progress
 from offkilter.batch import checking
-from offkilter.calibration.discovery import discovery_cut
 from offkilter.cli import check
+from offkilter.stats.discovery import discovery_cut
 
 
 @pytest.fixture

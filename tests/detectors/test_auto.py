@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 import offkilter as ok
-from offkilter.detectors import auto
+from offkilter.detectors.auto import detector
 
 SENSORS = ["high", "low", "flow", "speed", "torque", "power"]
 MEANS = np.array([10.0, 4.0, 250.0, 1500.0, 0.02, 75.0])
@@ -165,7 +165,7 @@ def test_in_sparse_data_many_new_words_count_for_more_than_one():
 def test_shared_views_give_the_limit_of_full_refits(monkeypatch):
     table = np.random.default_rng(0).lognormal(size=(16_000, 6)) @ np.tri(6)
     quick = ok.Auto().fit(table[:6000])
-    monkeypatch.setattr(auto, "_ROWS_TO_SHARE_VIEWS", 10**9)
+    monkeypatch.setattr(detector, "_ROWS_TO_SHARE_VIEWS", 10**9)
     slow = ok.Auto().fit(table[:6000])
     assert quick.threshold_ != slow.threshold_
     rates = [np.mean(model.predict(table[6000:]) == -1) for model in (quick, slow)]

@@ -11,9 +11,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.metrics.pairwise import pairwise_kernels
 
 import offkilter as ok
-from offkilter.detectors import boundary
-from offkilter.kernels import smo
-from offkilter.kernels.dual import Dual
+from offkilter.detectors.svm import boundary, smo
+from offkilter.detectors.svm.dual import Dual
 
 X = np.random.default_rng(0).normal(size=(200, 3))
 CANCER = load_breast_cancer().data[:, :2]
@@ -240,4 +239,4 @@ def test_ctrl_c_stops_a_fit_and_its_threads(owner, step, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         model.fit(np.random.default_rng(3).normal(size=(8000, 20)))
     assert threading.active_count() == n_threads
-    assert not hasattr(model, "judge_")
+    assert not hasattr(model, "fitted_")

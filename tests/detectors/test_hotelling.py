@@ -23,7 +23,9 @@ def correlated(rng, n, p):
 
 
 def test_iris_sepal_length():
-    f, chi2 = (ok.Hotelling(limit=law).fit(SETOSA[:, :1]) for law in ("f", "chi2"))
+    f, chi2 = (
+        ok.Hotelling(limit=distribution).fit(SETOSA[:, :1]) for distribution in ("f", "chi2")
+    )
     assert f.location_[0] == approx(5.006, rel=1e-9)
     assert np.sqrt(f.covariance_[0, 0]) == approx(0.3489469873777391, rel=1e-9)
     assert f.threshold_ * 49 / 51 == approx(7.182142580971655, rel=1e-9)
@@ -65,7 +67,7 @@ def test_iris_with_a_redundant_column():
     np.testing.assert_allclose(model.anomaly_score(with_sum(VERSICOLOR)), expected)
 
 
-def test_tokyo_by_the_law_of_new_rows():
+def test_tokyo_by_the_distribution_of_new_rows():
     high, pair = (ok.Hotelling(alpha=0.14, limit="f").fit(t) for t in (TOKYO["high"], TOKYO))
     assert pair.location_ == approx([1.627778, 10.472222], abs=1e-6)
     assert np.sqrt(pair.covariance_.diagonal()) == approx([1.992989, 2.770641], abs=1e-6)
@@ -77,7 +79,7 @@ def test_tokyo_by_the_law_of_new_rows():
     assert pair.check(TOKYO)["reason"][7] == "high is 6.0; expected 10.4 +/- 1.9 given low"
 
 
-def test_tokyo_by_the_law_of_fitted_rows():
+def test_tokyo_by_the_distribution_of_fitted_rows():
     tables = TOKYO["low"], TOKYO["high"], TOKYO
     low, high, pair = (ok.Hotelling(alpha=0.14, limit="f").fit(table) for table in tables)
     p = [model.training_p_values_[7] for model in (low, high, pair)]
@@ -163,7 +165,7 @@ def test_blanks_in_training_do_not_loosen_a_correlation():
     assert covariance[0, 1] / np.sqrt(covariance.diagonal().prod()) == approx(0.98, abs=0.003)
 
 
-def test_auto_keeps_the_exact_law_only_where_it_fits():
+def test_auto_keeps_the_exact_distribution_only_where_it_fits():
     rng = np.random.default_rng(0)
     normal = [ok.Hotelling().fit(rng.normal(size=(300, 4))).limit_ for _ in range(30)]
     skewed = [ok.Hotelling().fit(rng.exponential(size=(300, 4))).limit_ for _ in range(30)]

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
-from offkilter.detectors.parts.exclusive_pairs import exclusive_pairs
-from offkilter.detectors.parts.latent_mixture import LatentMixture
-from offkilter.detectors.parts.level_counts import LevelCounts
-from offkilter.kernels.variational import one_hot
+from offkilter.detectors.latent_gaussian.exclusive_pairs import exclusive_pairs
+from offkilter.detectors.latent_gaussian.latent_mixture import LatentMixture
+from offkilter.detectors.latent_gaussian.variational import one_hot
+from offkilter.stats.level_counts import LevelCounts
 
 
 def fit(codes, n_levels=None):
@@ -64,17 +64,17 @@ def test_a_blank_is_summed_over(model):
 
 
 @pytest.mark.parametrize("n_levels", [[2, 3, 4], [150, 3]])
-def test_surprise_is_what_the_best_change_of_one_cell_would_gain(n_levels):
+def test_surprisal_is_what_the_best_change_of_one_cell_would_gain(n_levels):
     model, rows = fit(related_codes(2000, n_levels), n_levels), related_codes(15, n_levels)
-    surprise, expected = model.surprise(rows)
+    surprisal, expected = model.surprisal(rows)
     for row, column in np.argwhere(rows >= 0):
         changed = np.repeat(rows[[row]], n_levels[column] + 1, axis=0)
         changed[:, column] = np.arange(len(changed))
         scores = model.score(changed)
         gain = scores[rows[row, column]] - scores.min()
-        assert surprise[row, column] == pytest.approx(gain, abs=1e-3)
+        assert surprisal[row, column] == pytest.approx(gain, abs=1e-3)
         assert scores[expected[row, column]] == pytest.approx(scores.min(), abs=1e-3)
-    assert (surprise[rows < 0] == 0).all()
+    assert (surprisal[rows < 0] == 0).all()
 
 
 def test_a_score_does_not_depend_on_its_batch(model):

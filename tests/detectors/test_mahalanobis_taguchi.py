@@ -6,7 +6,7 @@ from shared_data import shared
 from worked_examples import IRIS, SETOSA, TOKYO, VERSICOLOR
 
 import offkilter as ok
-from offkilter.detectors.parts.signal_to_noise import two_level_design
+from offkilter.detectors.hotelling.signal_to_noise import two_level_design
 
 UNIT, GROUP = SETOSA[:, :2], VERSICOLOR[:, :2]
 

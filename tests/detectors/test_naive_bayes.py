@@ -5,7 +5,7 @@ from scipy.stats import dirichlet_multinomial
 
 import offkilter as ok
 from offkilter.detectors.naive_bayes import likeliest_pseudo_count
-from offkilter.detectors.parts.level_counts import LevelCounts
+from offkilter.stats.level_counts import LevelCounts
 
 TABLE = pl.DataFrame({"first": list("aaabbbcc"), "second": list("xxxyyyxy")})
 

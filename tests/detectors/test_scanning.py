@@ -17,19 +17,19 @@ def flags(table, **options):
     return ok.scan(table, **options)["flagged"].to_numpy()
 
 
-@pytest.mark.parametrize("law", LAWS)
+@pytest.mark.parametrize("distribution", LAWS)
 @pytest.mark.parametrize("shape", [(100, 5), (1000, 2), (600, 12)])
-def test_a_clean_table_has_few_flags(law, shape):
-    tables = [LAWS[law](np.random.default_rng(seed), shape) for seed in range(3)]
+def test_a_clean_table_has_few_flags(distribution, shape):
+    tables = [LAWS[distribution](np.random.default_rng(seed), shape) for seed in range(3)]
     assert np.mean([flags(table).mean() for table in tables]) <= 0.02
 
 
-@pytest.mark.parametrize("law", ["normal", "skewed", "heavy-tailed"])
+@pytest.mark.parametrize("distribution", ["normal", "skewed", "heavy-tailed"])
 @pytest.mark.parametrize("shifted", [1, 8])
 @pytest.mark.parametrize("share", [0.01, 0.05, 0.1])
-def test_a_tight_far_group_does_not_hide_itself(law, shifted, share):
+def test_a_tight_far_group_does_not_hide_itself(distribution, shifted, share):
     rng = np.random.default_rng(0)
-    x = LAWS[law](rng, (800, 8))
+    x = LAWS[distribution](rng, (800, 8))
     group = rng.permutation(800) < share * 800
     far = x.mean(axis=0) + 12 * x.std(axis=0) * (np.arange(8) < shifted)
     x[group] = far + rng.normal(0, 0.1, (group.sum(), 8))
@@ -53,7 +53,7 @@ def test_any_method_resists_masking_and_is_left_unfitted(detector):
     flagged = flags(x, detector=given)
     assert flagged[:30].all()
     assert 0.02 < flagged[30:].mean() < 0.08
-    assert not hasattr(given, "judge_")
+    assert not hasattr(given, "fitted_")
 
 
 def test_a_table_larger_than_the_sample_is_screened_whole():

@@ -16,12 +16,12 @@ def reasons(model, **row):
 
 
 @pytest.mark.parametrize("name", ["Auto", "Hotelling", "GaussianMixture"])
-def test_an_odd_pair_names_both_and_a_wild_cell_only_itself(name):
+def test_an_odd_pair_names_both_and_a_gross_cell_only_itself(name):
     model = getattr(ok, name)().fit(PAIR)
     (pair,) = reasons(model, a=1.5, b=35.0, c=0.0)
     assert set(pair.columns) == {"a", "b"} and " given " in pair.text
-    (wild,) = reasons(model, a=0.0, b=500.0, c=0.0)
-    assert wild == (("b",), f"b is 500; expected {PAIR['b'].mean():.0f} +/- 10")
+    (gross,) = reasons(model, a=0.0, b=500.0, c=0.0)
+    assert gross == (("b",), f"b is 500; expected {PAIR['b'].mean():.0f} +/- 10")
 
 
 @pytest.mark.parametrize("name", ["Auto", "Hotelling", "KNN", "IsolationForest"])

@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from offkilter.errors import OffkilterError
-from offkilter.tables.files import records, sources
+from offkilter.tables.formats import records, sources
 from offkilter.tables.reading import open_batches, open_table
 
 

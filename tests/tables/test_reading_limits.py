@@ -9,7 +9,7 @@ import zipfile
 import pytest
 import xlsxwriter
 
-from offkilter.tables.files import limits
+from offkilter.tables.formats import limits
 from offkilter.tables.reading import read_table
 
 READ_UNDER_A_CAP = """

@@ -12,8 +12,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from offkilter.errors import OffkilterError
-from offkilter.tables.files import sources
-from offkilter.tables.files.clean_csv import read_clean_csv
+from offkilter.tables.formats import sources
+from offkilter.tables.formats.clean_csv import read_clean_csv
 from offkilter.tables.reading import ReadOptions, open_batches, open_table, read_table
 from offkilter.tables.writing import write_table
 

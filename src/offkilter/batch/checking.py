@@ -11,10 +11,10 @@ from offkilter.arrays import Floats
 from offkilter.batch.files import Files
 from offkilter.batch.runners import Runner, here
 from offkilter.batch.subgroups import whole_subgroups
-from offkilter.calibration.discovery import discovery_cut
 from offkilter.detectors.base import Detector
-from offkilter.detectors.core.on_dask import portable
+from offkilter.detectors.on_dask import portable
 from offkilter.explain.findings import Findings
+from offkilter.stats.discovery import discovery_cut
 from offkilter.tables.reading import Table
 
 _HELD_P_VALUES = 1 << 20

@@ -17,9 +17,9 @@ import polars as pl
 from offkilter import progress
 from offkilter.batch.runners import Runner, here
 from offkilter.errors import OffkilterError, warn
-from offkilter.tables.files.layout import Facts
-from offkilter.tables.files.records import PARQUET_MAGIC
-from offkilter.tables.files.sources import name_of
+from offkilter.tables.formats.layout import Facts
+from offkilter.tables.formats.records import PARQUET_MAGIC
+from offkilter.tables.formats.sources import name_of
 from offkilter.tables.frames import as_cells
 from offkilter.tables.partitions import Mergeable, Work, merge, visit
 from offkilter.tables.reading import ReadOptions, Source, Table, expand, open_batches, open_table

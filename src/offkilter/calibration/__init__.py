@@ -1,1 +1,1 @@
-"""From held-out scores and exact laws to p-values and limits."""
+"""Which rows to hold out, and the way from their scores to p-values and limits."""

@@ -1,13 +1,13 @@
-"""A score's law from held-out scores: their ranks where they reach, a cautious tail beyond."""
+"""The distribution of held-out scores: their ranks where they reach, a cautious tail beyond."""
 
 import numpy as np
 
 from offkilter.arrays import Floats
-from offkilter.calibration.laws import LARGEST_SCORE, Law
+from offkilter.stats.distributions import LARGEST_SCORE, Distribution
 
 _MOST_KNOTS = 1024
-# Tail shapes to weigh, from heavy to nearly exponential: how far below the tail a Pareto law
-# starts, in units of the median excess.
+# Tail shapes to weigh, from heavy to nearly exponential: how far below the tail a Pareto
+# distribution starts, in units of the median excess.
 _ORIGINS = np.geomspace(1, 16, 5)[:, None]
 # The tail's shape may change beyond the data, so it never counts as known from more scores.
 _MOST_TRUSTED = 16
@@ -16,51 +16,53 @@ _LAST_SLOPE = 2.0
 _ROWS_FOR_A_GAP = 10
 
 
-class EmpiricalLaw(Law):
+class EmpiricalDistribution(Distribution):
     """Interpolates ranks up to the largest held-out score, and goes on with a tabled tail."""
 
     knots: Floats
-    surprises: Floats
+    surprisals: Floats
     unit: float
-    tail: Floats  # the further surprise at _TAIL_KNOTS, which are ln(1 + excess / unit)
+    tail: Floats  # the further surprisal at _TAIL_KNOTS, which are ln(1 + excess / unit)
 
     @classmethod
-    def of(cls, held_out: Floats) -> EmpiricalLaw:
+    def of(cls, held_out: Floats) -> EmpiricalDistribution:
         scores = np.sort(held_out)
         return cls(*_ranks(scores), *_tail(scores))
 
-    def surprise(self, scores: Floats) -> Floats:
-        surprise = np.interp(scores, self.knots, self.surprises)
+    def surprisal(self, scores: Floats) -> Floats:
+        surprisal = np.interp(scores, self.knots, self.surprisals)
         far = scores > self.knots[-1]
         if far.any():
             excess = np.log(scores[far] - self.knots[-1] + self.unit) - np.log(self.unit)
-            surprise[far] += _extended(excess, _TAIL_KNOTS, self.tail, _LAST_SLOPE)
-        return surprise
+            surprisal[far] += _extended(excess, _TAIL_KNOTS, self.tail, _LAST_SLOPE)
+        return surprisal
 
-    def score_at(self, surprise: Floats) -> Floats:
-        excess = _extended(surprise - self.surprises[-1], self.tail, _TAIL_KNOTS, 1 / _LAST_SLOPE)
+    def score_at(self, surprisal: Floats) -> Floats:
+        excess = _extended(surprisal - self.surprisals[-1], self.tail, _TAIL_KNOTS, 1 / _LAST_SLOPE)
         beyond = self.unit * np.expm1(np.minimum(excess, 300))
-        return np.minimum(np.interp(surprise, self.surprises, self.knots) + beyond, LARGEST_SCORE)
+        return np.minimum(np.interp(surprisal, self.surprisals, self.knots) + beyond, LARGEST_SCORE)
 
 
-class RankedSurprise(Law):
-    """The law of scores raised by further evidence: `plain` gives their summed surprise, and
+class SummedSurprisal(Distribution):
+    """Of scores raised by further evidence: `plain` gives their summed surprisal, and
     held-out sums say how surprising that really is."""
 
-    plain: Law
+    plain: Distribution
     knots: Floats
-    surprises: Floats
-    slope: float = 0.8  # a sum of surprises has a somewhat heavier tail than one
+    surprisals: Floats
+    slope: float = 0.8  # a sum of surprisals has a somewhat heavier tail than one
 
     @classmethod
-    def of(cls, plain: Law, held_out_sums: Floats) -> RankedSurprise:
+    def of(cls, plain: Distribution, held_out_sums: Floats) -> SummedSurprisal:
         return cls(plain, *_ranks(np.sort(held_out_sums)))
 
-    def surprise(self, scores: Floats) -> Floats:
-        return _extended(self.plain.surprise(scores), self.knots, self.surprises, self.slope)
+    def surprisal(self, scores: Floats) -> Floats:
+        return _extended(self.plain.surprisal(scores), self.knots, self.surprisals, self.slope)
 
-    def score_at(self, surprise: Floats) -> Floats:
-        return self.plain.score_at(_extended(surprise, self.surprises, self.knots, 1 / self.slope))
+    def score_at(self, surprisal: Floats) -> Floats:
+        return self.plain.score_at(
+            _extended(surprisal, self.surprisals, self.knots, 1 / self.slope)
+        )
 
 
 def _extended(x: Floats, knots: Floats, values: Floats, slope: float) -> Floats:
@@ -70,7 +72,7 @@ def _extended(x: Floats, knots: Floats, values: Floats, slope: float) -> Floats:
 def _tail(scores: Floats) -> tuple[float, Floats]:
     """The predictive tail beyond the largest of the sorted scores.
 
-    It is a mixture of generalised Pareto laws, weighted by their likelihood for the top scores.
+    It mixes generalised Pareto distributions, weighted by their likelihood for the top scores.
     Near the data it follows the likeliest shape, and far out the heaviest that remains plausible.
     """
     n = len(scores)
@@ -91,7 +93,7 @@ def _tail(scores: Floats) -> tuple[float, Floats]:
 
 
 def _ranks(scores: Floats) -> tuple[Floats, Floats]:
-    """Rising knots, and the surprise of each: its rank among the sorted scores."""
+    """Rising knots, and the surprisal of each: its rank among the sorted scores."""
     n = len(scores)
     # Scores that differ by rounding alone are ties.
     slack = 1e-9 * np.maximum(abs(scores), 1e-3 * abs(scores[n // 2]) + 1e-200)
@@ -122,7 +124,7 @@ def n_apart(held_out: Floats, most: int, risk: float) -> int:
     gaps = top[:-1] - top[1:]
     wide = np.flatnonzero((gaps > top[1:] - scores[n // 2]) & (top[1:] > scores[n // 2]))
     for count in wide[::-1][:8] + 1:
-        if EmpiricalLaw.of(scores[:-count]).p_values(scores[-count:][:1])[0] < risk / n:
+        if EmpiricalDistribution.of(scores[:-count]).p_values(scores[-count:][:1])[0] < risk / n:
             return int(count)
     return 0
 
@@ -132,9 +134,9 @@ def own_p_values(held_out: Floats) -> Floats:
 
     A few rows far beyond all the rest are judged by the rest, so that they cannot hide each other.
     """
-    p, order = EmpiricalLaw.of(held_out).p_values(held_out), np.argsort(held_out)
+    p, order = EmpiricalDistribution.of(held_out).p_values(held_out), np.argsort(held_out)
     count = max(1, n_apart(held_out, len(held_out) // 10, 0.05))
     if len(held_out) > 2:
-        rest, apart = EmpiricalLaw.of(held_out[order[:-count]]), order[-count:]
+        rest, apart = EmpiricalDistribution.of(held_out[order[:-count]]), order[-count:]
         p[apart] = np.minimum(p[apart], rest.p_values(held_out[apart]))
     return p

@@ -5,12 +5,12 @@ from itertools import pairwise
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.kernels.jumps import WINDOW, find_jumps
+from offkilter.calibration.change_points import WINDOW, find_change_points
 from offkilter.tables.rows import Block
 
 N_FOLDS = 5
 _N_BLOCKS = 20
-# A column that jumps more often than this is following lots, and tomorrow's lots will be new.
+# A column with more change points than this is following lots, and tomorrow's lots will be new.
 _MOST_GROUPS = 12
 _FEWEST_DISTINCT, _MOST_COPIES = 20, 12
 
@@ -71,11 +71,11 @@ def _group_starts(rows: Block) -> list[int]:
     if changes.size:
         starts.update(1 + np.flatnonzero(changes[:, changes.sum(axis=0) < most].any(axis=1)))
     if rows.numbers.size:
-        starts.update(_jumps(rows.numbers, most))
+        starts.update(_change_points(rows.numbers, most))
     return sorted(starts) if len(starts) < _N_BLOCKS else []
 
 
-def _jumps(x: Floats, most: int) -> list[int]:
+def _change_points(x: Floats, most: int) -> list[int]:
     """Rows at which a column's level moves abruptly and stays moved."""
     every = max(1, len(x) // 128)
     step, move = (
@@ -84,5 +84,5 @@ def _jumps(x: Floats, most: int) -> list[int]:
     )
     # A drifting column moves further in a window than in a step, and must jump further to count.
     usual = move * np.maximum(move / np.where(step > 0, step, np.inf), 1)
-    counts, places = find_jumps(x, usual, most)
+    counts, places = find_change_points(x, usual, most)
     return [at for j in np.flatnonzero(counts % most) for at in places[j, : counts[j]]]

@@ -68,7 +68,7 @@ def compare(
     """Measure the methods against known labels."""
     import offkilter
     from offkilter.cli import inputs, models, results
-    from offkilter.detectors.core.parameters import require_share
+    from offkilter.detectors.parameters import require_share
     from offkilter.evaluation.comparison import DEFAULT_METHODS
 
     results.check_outputs(Output(output, report), [data])

@@ -35,7 +35,7 @@ def files_for(model: Any, source: str, reading: Reading) -> Files:
     if alike.options == plain or alike.is_pipe:
         return alike
     try:
-        model.judge_.schema.locate(as_cells(alike.first_rows.frame))
+        model.fitted_.schema.locate(as_cells(alike.first_rows.frame))
     except OffkilterError:
         return replace(alike, options=plain)
     return alike

@@ -60,7 +60,7 @@ def _model_lines(file: str, model: Any) -> list[str]:
         ["Holds training rows", "yes" if model._holds_rows else "no"],
         *([f"Reads with {name}", repr(value)] for name, value in options.items() if value),
     ]
-    rows = [[column.name, column.kind, _detail(column)] for column in model.judge_.schema.columns]
+    rows = [[column.name, column.kind, _detail(column)] for column in model.fitted_.schema.columns]
     columns = terminal.aligned([["column", "kind", ""], *rows])
     return [f"{file}: a model", *terminal.aligned(facts), "", *columns]
 

@@ -89,7 +89,7 @@ def fitted_on_files(
         is_chart = getattr(detector, "subgroup", None) is not None
         if is_chart or (normal.is_fitted_whole and run is here):
             return fitted(detector, normal.whole, columns, reading)
-        from offkilter.detectors.core.partitioned import fit_partitions
+        from offkilter.model.sources import fit_partitions
 
         with terminal.about(normal.name):
             with_columns(detector, columns, normal.first_rows)

@@ -9,13 +9,11 @@ from narwhals.dependencies import is_dask_dataframe
 from sklearn.base import OutlierMixin
 
 from offkilter.arrays import Floats, Ints
-from offkilter.calibration.discovery import discovery_cut
-from offkilter.calibration.empirical import EmpiricalLaw, RankedSurprise
-from offkilter.calibration.laws import FLaw, Law
-from offkilter.detectors.core import intake, on_dask
-from offkilter.detectors.core.fitted import FittedState
-from offkilter.detectors.core.intake import FittedTable
-from offkilter.detectors.core.parameters import (
+from offkilter.calibration.blank_rows import BlankRows, count_blanks
+from offkilter.calibration.empirical import EmpiricalDistribution, SummedSurprisal
+from offkilter.detectors import on_dask
+from offkilter.detectors.attributes import FittedState
+from offkilter.detectors.parameters import (
     is_number,
     require,
     require_choice,
@@ -25,14 +23,17 @@ from offkilter.detectors.core.parameters import (
 from offkilter.errors import OffkilterError, warn
 from offkilter.explain.blame import blame_table, expected_table
 from offkilter.explain.findings import Findings, find_reasons
-from offkilter.kernels import threads
-from offkilter.normal.one_hot import OneHot
-from offkilter.normal.support import Support
-from offkilter.normal.training import TrainingRows
-from offkilter.scoring.blank_rows import BlankRows, count_blanks
-from offkilter.scoring.held_out import at_least_own, cross_fit, wild_rows
-from offkilter.scoring.judge import Judge, finite, raised
-from offkilter.scoring.scorer import Scorer
+from offkilter.model import intake
+from offkilter.model.fitted import FittedModel, finite, raised
+from offkilter.model.held_out import at_least_own, cross_fit, outlying_rows
+from offkilter.model.intake import FittedTable
+from offkilter.model.scorer import Scorer
+from offkilter.model.support import Support
+from offkilter.model.training import TrainingRows
+from offkilter.native import threads
+from offkilter.preprocessing.one_hot import OneHot
+from offkilter.stats.discovery import discovery_cut
+from offkilter.stats.distributions import Distribution, FDistribution
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema, Selection, infer_schema
@@ -98,9 +99,13 @@ class Detector(_DeclaredParameters):
         """
         return cross_fit(self._fit_scorer, scorer, rows)
 
-    def _fit_law(self, scorer: Any, held_out: Floats) -> tuple[Law, str, str]:
-        """The law of a new normal row's score, with the name and the account of its rule."""
-        return EmpiricalLaw.of(held_out), "empirical", _held_out_note(len(held_out), self.alpha)
+    def _fit_distribution(self, scorer: Any, held_out: Floats) -> tuple[Distribution, str, str]:
+        """How a new normal row scores, with the name and the account of the rule."""
+        return (
+            EmpiricalDistribution.of(held_out),
+            "empirical",
+            _held_out_note(len(held_out), self.alpha),
+        )
 
     def _named_threshold(self, name: str) -> float | None:
         """The limit, on the published statistic, of a named rule that does not follow alpha."""
@@ -114,7 +119,7 @@ class Detector(_DeclaredParameters):
 
     def _score(self, cells: Cells) -> tuple[Rows, Floats]:
         rows = self._encode(cells)
-        return rows, self.judge_.statistics(rows, self.n_jobs)
+        return rows, self.fitted_.statistics(rows, self.n_jobs)
 
     # Fitting
 
@@ -154,35 +159,48 @@ class Detector(_DeclaredParameters):
             held_out = self._held_out_scores(scorer, rows)
             scored = np.flatnonzero(~np.isnan(held_out))
             held_out = finite(held_out[scored])
-            wild, n_blanks = wild_rows(held_out), count_blanks(rows.sample)[scored]
+            wild, n_blanks = outlying_rows(held_out), count_blanks(rows.sample)[scored]
             if blank_rows := BlankRows.fit(np.delete(held_out, wild), np.delete(n_blanks, wild)):
                 held_out = blank_rows.levelled(held_out, n_blanks)
-            support, surprises = Support.fit(rows, scorer.scores_levels)
-            tame = at_least_own(np.delete(held_out, wild), scorer, rows)
-            plain_law, rule, note = self._fit_law(scorer, tame)
-            law, surprises = plain_law, surprises[scored]
-            if surprises.any() and not (rule == self.limit and isinstance(law, FLaw)):
-                law = RankedSurprise.of(law, law.surprise(tame) + np.delete(surprises, wild))
+            support, surprisals = Support.fit(rows, scorer.scores_levels)
+            clean = at_least_own(np.delete(held_out, wild), scorer, rows)
+            raw_distribution, rule, note = self._fit_distribution(scorer, clean)
+            distribution, surprisals = raw_distribution, surprisals[scored]
+            if surprisals.any() and not (
+                rule == self.limit and isinstance(distribution, FDistribution)
+            ):
+                distribution = SummedSurprisal.of(
+                    distribution, distribution.surprisal(clean) + np.delete(surprisals, wild)
+                )
                 rule, note = "empirical", _held_out_note(len(held_out), self.alpha)
-            held_out = raised(held_out, surprises, plain_law)
+            held_out = raised(held_out, surprisals, raw_distribution)
         intake.warn_of_doubtful_columns(schema)
         if rule == "empirical" and rows.n_rows < _FEWEST_ROWS_FOR_A_LIMIT and table is not None:
             warn(f"With only {rows.n_rows} training rows, the limit is a guess. Use 20 or more.")
         reference = scorer.reference or rows.gaussian
-        judge = Judge(schema, rows.n_rows, scorer, support, reference, plain_law, law, blank_rows)
-        self._adopt(judge, rule, note, table)
+        fitted = FittedModel(
+            schema,
+            rows.n_rows,
+            scorer,
+            support,
+            reference,
+            raw_distribution,
+            distribution,
+            blank_rows,
+        )
+        self._adopt(fitted, rule, note, table)
         if table is not None:
             self._held_out = rows.held.positions(rows.sample_index[scored]), held_out
             if len(wild):
-                intake.warn_of_wild_rows(self._held_out[0][wild])
+                intake.warn_of_outlying_rows(self._held_out[0][wild])
         self._set_limit(rows.held if table is None else table.rows)
         return self
 
     def _set_limit(self, own: Rows) -> None:
-        judge, by_hand = self.judge_, is_number(self.limit)
+        fitted, by_hand = self.fitted_, is_number(self.limit)
         threshold = self.limit if by_hand else self._named_threshold(str(self.limit))
         if self.contamination is not None:
-            threshold = _cut(judge.statistics(own, self.n_jobs), self.contamination)
+            threshold = _cut(fitted.statistics(own, self.n_jobs), self.contamination)
             self.limit_ = "contamination"
             self.limit_note_ = f"The limit flags {self.contamination:.3%} of the training rows."
         elif threshold is not None:
@@ -191,10 +209,10 @@ class Detector(_DeclaredParameters):
             self.limit_note_ = f"The limit {how}."
         if threshold is None:
             alpha = float(self.alpha)
-            threshold = judge.scorer.to_statistic(np.array([judge.law.limit(alpha)]))[0]
+            threshold = fitted.scorer.to_statistic(np.array([fitted.distribution.limit(alpha)]))[0]
         else:
-            alpha = max(float(judge.p_values(np.array([float(threshold)]))[0]), 1e-300)
-        self.judge_ = replace(judge, threshold=float(threshold), alpha=alpha)
+            alpha = max(float(fitted.p_values(np.array([float(threshold)]))[0]), 1e-300)
+        self.fitted_ = replace(fitted, threshold=float(threshold), alpha=alpha)
 
     def _check_parameters(self) -> None:
         require_share("alpha", self.alpha)
@@ -264,28 +282,28 @@ class Detector(_DeclaredParameters):
         For one part of a larger table, `cut` is the highest p-value that `fdr` flags in the whole.
         `reasons=False` saves the time of finding them, and leaves them empty.
         """
-        judge = self._fitted()
+        fitted = self._fitted()
         if fdr is not None:
             require_share("fdr", fdr)
         if X is None:
             table = self._fitted_table()
             scores, p = self.training_scores_, self.training_p_values_
             by_score = self.limit_ not in ("empirical", "f", "chi2")
-            flagged = scores > judge.threshold if by_score else p < judge.alpha
-            rows, written = table.unchanged_rows(judge.schema), table.stray_cells.get
+            flagged = scores > fitted.threshold if by_score else p < fitted.alpha
+            rows, written = table.unchanged_rows(fitted.schema), table.stray_cells.get
         else:
             cells = as_cells(X)
-            (rows, scores), at = self._score(cells), judge.schema.locate(cells)
-            intake.warn_of_blank_columns(rows, judge.schema)
-            p, flagged = judge.p_values(scores, self.n_jobs), scores > judge.threshold
+            (rows, scores), at = self._score(cells), fitted.schema.locate(cells)
+            intake.warn_of_blank_columns(rows, fitted.schema)
+            p, flagged = fitted.p_values(scores, self.n_jobs), scores > fitted.threshold
 
             def written(cell: tuple[int, int]) -> Any:  # type: ignore[misc]
                 return cells.cell(cell[0], at[cell[1]])
 
         if fdr is not None:
             flagged = p <= (discovery_cut(p, fdr) if cut is None else cut)
-        why = find_reasons(judge, rows, written, flagged, self.n_jobs) if reasons else {}
-        return Findings(scores, p, flagged, why, judge.threshold, judge.alpha, fdr)
+        why = find_reasons(fitted, rows, written, flagged, self.n_jobs) if reasons else {}
+        return Findings(scores, p, flagged, why, fitted.threshold, fitted.alpha, fdr)
 
     def explain(self, X: Any) -> Any:
         """A table of rows x the training table's columns. Larger means more to blame."""

@@ -8,10 +8,10 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.detectors.base import Detector
-from offkilter.detectors.parts.bins import Bins
-from offkilter.detectors.parts.level_counts import LevelCounts
-from offkilter.normal.training import TrainingRows
-from offkilter.scoring.scorer import Scorer
+from offkilter.model.scorer import Scorer
+from offkilter.model.training import TrainingRows
+from offkilter.preprocessing.binning import Bins
+from offkilter.stats.level_counts import LevelCounts
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
 
@@ -23,7 +23,7 @@ class LevelModel(Stored):
         """-ln p(the cells that are not blank)."""
         raise NotImplementedError
 
-    def surprise(self, codes: Ints) -> tuple[Floats, Ints]:
+    def surprisal(self, codes: Ints) -> tuple[Floats, Ints]:
         """For each cell: how far the score would fall with the likeliest level, and that level."""
         raise NotImplementedError
 
@@ -64,12 +64,12 @@ class LevelScorer(Scorer):
         return self.model.score(self.codes(block)) + self.bins.tail_costs(block.numbers).sum(axis=1)
 
     def blame(self, block: Block) -> Floats:
-        blame = self.model.surprise(self.codes(block))[0]
+        blame = self.model.surprisal(self.codes(block))[0]
         blame[:, : block.numbers.shape[1]] += self.bins.tail_costs(block.numbers)
         return blame
 
     def expected_levels(self, block: Block) -> Ints:
-        return self.model.surprise(self.codes(block))[1][:, block.numbers.shape[1] :]
+        return self.model.surprisal(self.codes(block))[1][:, block.numbers.shape[1] :]
 
 
 class CategoricalDetector(Detector):

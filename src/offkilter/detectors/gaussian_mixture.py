@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from offkilter.arrays import Floats
-from offkilter.detectors.core.parameters import require, require_count, require_positive
 from offkilter.detectors.numeric import Model, NumericDetector, Training
-from offkilter.kernels.products import Metric
-from offkilter.kernels.threads import stop_if_cancelled
-from offkilter.normal.training import SAMPLE_ROWS, TrainingRows
-from offkilter.scoring.held_out import cross_fit
+from offkilter.detectors.parameters import require, require_count, require_positive
+from offkilter.model.held_out import cross_fit
+from offkilter.model.training import SAMPLE_ROWS, TrainingRows
+from offkilter.native.products import Metric
+from offkilter.native.threads import stop_if_cancelled
 
 _CANDIDATES = range(2, 9)
 _ROWS_TO_CHOOSE_ON = 4000

@@ -7,11 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.detectors.core.parameters import require_choice, require_count
 from offkilter.detectors.numeric import FeatureScorer, Model, NumericDetector, Training
-from offkilter.kernels import threads
-from offkilter.kernels.neighbours import NeighbourIndex
-from offkilter.normal.training import TrainingRows
+from offkilter.detectors.parameters import require_choice, require_count
+from offkilter.model.training import TrainingRows
+from offkilter.native import threads
+from offkilter.native.neighbours import NeighbourIndex
 
 _SUMMARIES: dict[str, Callable[..., Floats]] = {
     "largest": np.max,

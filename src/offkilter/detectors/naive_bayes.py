@@ -7,8 +7,8 @@ from scipy.special import gammaln
 
 from offkilter.arrays import Floats, Ints
 from offkilter.detectors.categorical import CategoricalDetector, LevelModel, LevelTraining
-from offkilter.detectors.core.parameters import require, require_choice, require_positive
-from offkilter.detectors.parts.level_counts import LevelCounts, look_up
+from offkilter.detectors.parameters import require, require_choice, require_positive
+from offkilter.stats.level_counts import LevelCounts, look_up
 
 _LEAST_PROBABILITY = 1e-12
 
@@ -20,7 +20,7 @@ class IndependentLevels(LevelModel):
     def score(self, codes: Ints) -> Floats:
         return look_up(self._costs, self.tally.starts, codes, 0.0).sum(axis=1)
 
-    def surprise(self, codes: Ints) -> tuple[Floats, Ints]:
+    def surprisal(self, codes: Ints) -> tuple[Floats, Ints]:
         starts = self.tally.starts
         excess = look_up(self._costs, starts, codes, 0.0) - self._costs[starts[:-1] + self._modes]
         return np.maximum(excess, 0.0), np.tile(self._modes, (len(codes), 1))

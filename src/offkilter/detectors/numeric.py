@@ -8,11 +8,11 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints
 from offkilter.detectors.base import Detector
-from offkilter.kernels.shaping import rows_with_blanks
-from offkilter.normal.features import Features
-from offkilter.normal.training import TrainingRows
-from offkilter.scoring.scorer import Scale, Scorer
-from offkilter.tables.rows import Block, all_finite
+from offkilter.model.features import Features
+from offkilter.model.scorer import Scale, Scorer
+from offkilter.model.training import TrainingRows
+from offkilter.native.matrices import all_finite, rows_with_blanks
+from offkilter.tables.rows import Block
 
 
 class Model(Scale):

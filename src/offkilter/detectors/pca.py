@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from offkilter.arrays import Floats
-from offkilter.detectors.core.parameters import is_number, require
 from offkilter.detectors.numeric import Model, NumericDetector, Training
-from offkilter.kernels.products import Metric
-from offkilter.normal.training import TrainingRows
-from offkilter.scoring.held_out import cross_fit
+from offkilter.detectors.parameters import is_number, require
+from offkilter.model.held_out import cross_fit
+from offkilter.model.training import TrainingRows
+from offkilter.native.products import Metric
 from offkilter.tables.frames import FrameStyle, as_cells
 
 
@@ -105,7 +105,7 @@ class PCA(NumericDetector):
         """A table of rows x watched columns that sums, along each row, to "t2" or "q"."""
         require("statistic", statistic, statistic in ("t2", "q"), "'t2' or 'q'")
         values = self._contributions(X)[statistic == "q"]
-        names = [column.name for column in self.judge_.schema.watched]
+        names = [column.name for column in self.fitted_.schema.watched]
         return FrameStyle.of(X).frame(dict(zip(names, values.T, strict=True)))
 
     def _contributions(self, X: Any) -> list[Floats]:

@@ -4,10 +4,10 @@ from typing import Any
 
 from sklearn.base import clone
 
-from offkilter.detectors.auto import Auto
+from offkilter.detectors.auto.detector import Auto
 from offkilter.detectors.base import Detector
-from offkilter.detectors.core.parameters import require
-from offkilter.detectors.parts.screening import bulk
+from offkilter.detectors.parameters import require
+from offkilter.model.screening import bulk
 
 
 def fit_scan(X: Any, detector: Detector | None = None, **parameters: Any) -> Detector:

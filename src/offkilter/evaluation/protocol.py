@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from offkilter import progress
 from offkilter.detectors.base import Detector
-from offkilter.detectors.core.parameters import require_choice, require_count
+from offkilter.detectors.parameters import require_choice, require_count
 from offkilter.evaluation.labelled import Labelled
 from offkilter.evaluation.results import Trial
 from offkilter.evaluation.splits import Split, one_class_split

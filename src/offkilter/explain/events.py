@@ -7,9 +7,9 @@ import numpy as np
 
 from offkilter.arrays import Ints, Mask
 from offkilter.explain.phrases import PLAINLY_OUT, Phrases, Reason
-from offkilter.normal.relations import Relations
-from offkilter.normal.support import Support
-from offkilter.scoring.judge import empty_rows
+from offkilter.model.fitted import empty_rows
+from offkilter.model.relations import Relations
+from offkilter.model.support import Support
 from offkilter.tables.rows import Block
 from offkilter.wording import exact, listed, measured, observed, quoted
 
@@ -27,8 +27,8 @@ def events(
     phrases: Phrases, block: Block, unreadable: Mask | None, written: Written
 ) -> Iterator[Event]:
     """The weightiest first."""
-    names, support = phrases.names, phrases.judge.support
-    empty = empty_rows(block, phrases.judge.schema)
+    names, support = phrases.names, phrases.fitted.support
+    empty = empty_rows(block, phrases.fitted.schema)
     if unreadable is not None:
         empty &= ~unreadable.any(axis=1)
         for row, j in np.argwhere(unreadable).tolist():

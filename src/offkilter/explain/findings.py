@@ -12,7 +12,7 @@ from offkilter.arrays import Floats, Mask
 from offkilter.explain.blame import over_chunks
 from offkilter.explain.phrases import Reason
 from offkilter.explain.reasons import reasons
-from offkilter.scoring.judge import Judge
+from offkilter.model.fitted import FittedModel
 from offkilter.tables.rows import Rows
 
 RESULT_COLUMNS = ("score", "p_value", "flagged", "reason")
@@ -61,7 +61,7 @@ class Findings:
 
 
 def find_reasons(
-    judge: Judge,
+    fitted: FittedModel,
     rows: Rows,
     written: Callable[[tuple[int, int]], Any],
     flagged: Mask,
@@ -73,7 +73,7 @@ def find_reasons(
 
     def explain(part: slice) -> list[list[Reason]]:
         positions = at[part].tolist()
-        return reasons(judge, *suspects.screened(part), lambda i, j: written((positions[i], j)))
+        return reasons(fitted, *suspects.screened(part), lambda i, j: written((positions[i], j)))
 
-    found = over_chunks(judge, suspects, explain, n_jobs) if len(at) else []
+    found = over_chunks(fitted, suspects, explain, n_jobs) if len(at) else []
     return dict(zip(at.tolist(), (each for part in found for each in part), strict=True))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.normal.one_hot import MAX_SLOTS
-from offkilter.scoring.judge import Judge
+from offkilter.model.fitted import FittedModel
+from offkilter.preprocessing.one_hot import MAX_SLOTS
 from offkilter.tables.rows import Block
 from offkilter.wording import listed, measured, observed, quoted
 
@@ -42,16 +42,16 @@ class Departure(NamedTuple):
 
 @dataclass(frozen=True)
 class Phrases:
-    judge: Judge
+    fitted: FittedModel
 
     @cached_property
     def names(self) -> list[str]:
-        return [column.name for column in self.judge.schema.watched]
+        return [column.name for column in self.fitted.schema.watched]
 
     def cell(self, block: Block, row: int, j: int) -> str:
-        column, n_numbers = self.judge.schema.watched[j], self.judge.schema.n_numbers
+        column, n_numbers = self.fitted.schema.watched[j], self.fitted.schema.n_numbers
         if column.levels is None:
-            scale = float(self.judge.gaussian.scale[j])
+            scale = float(self.fitted.gaussian.scale[j])
             return f"{column.name} at {observed(float(block.numbers[row, j]), scale)}"
         code = block.codes[row, j - n_numbers]
         level = quoted(column.levels[code]) if 0 <= code < len(column.levels) else "blank"
@@ -59,8 +59,8 @@ class Phrases:
 
     def partners(self, block: Block, columns: Ints, alone: Floats) -> list[list[str]]:
         """For each row's cell in `columns`, the one or two columns that set what is expected."""
-        pull = abs(self.judge.gaussian.precision[columns]) * (1 + np.minimum(abs(alone), 3))
-        pull = self.judge.one_hot.by_column(pull, np.maximum) * ~block.blanks()
+        pull = abs(self.fitted.gaussian.precision[columns]) * (1 + np.minimum(abs(alone), 3))
+        pull = self.fitted.one_hot.by_column(pull, np.maximum) * ~block.blanks()
         pull[np.arange(len(columns)), columns] = 0
         pull = np.pad(pull**2, ((0, 0), (0, 1)))
         order = np.argsort(-pull, axis=1)[:, :2]
@@ -73,12 +73,12 @@ class Phrases:
                 return [self.names[strongest[0]]]
             return [self.names[j] for j in strongest] + ["others"] * (sum(share) <= 0.6)
 
-        return list(map(named, order.tolist(), shares.tolist(), strict=False))
+        return list(map(named, order.tolist(), shares.tolist(), strict=True))
 
     def number(self, suspect: Suspect, departure: Departure) -> Reason:
         (block, row, j, _), (alone, given_rest, spread, partners) = suspect, departure
         name, value = self.names[j], float(block.numbers[row, j])
-        mean, scale = float(self.judge.gaussian.mean[j]), float(self.judge.gaussian.scale[j])
+        mean, scale = float(self.fitted.gaussian.mean[j]), float(self.fitted.gaussian.scale[j])
         if max(abs(alone), abs(given_rest)) < _UNREMARKABLE:
             return self._odd_combination(suspect)
         independent = not partners or (spread > 0.9 * scale and abs(alone) > 0.7 * abs(given_rest))
@@ -92,14 +92,14 @@ class Phrases:
 
     def level(self, suspect: Suspect, expected: int) -> Reason:
         block, row, j, blame = suspect
-        name, levels = self.names[j], self.judge.schema.watched[j].levels or ()
-        own, slots = j - self.judge.schema.n_numbers, self._own_slots(block.codes[row])
+        name, levels = self.names[j], self.fitted.schema.watched[j].levels or ()
+        own, slots = j - self.fitted.schema.n_numbers, self._own_slots(block.codes[row])
         code, usual = block.codes[row, own], quoted(levels[min(expected, len(levels) - 1)])
         if slots[own] >= 0 and (reason := self._avoided_pair(suspect, slots)):
             return reason
         if slots[own] < 0 and np.count_nonzero(blame > 0.5 * blame[j]) > 1:
             return self._odd_combination(suspect)
-        share = self.judge.gaussian.mean[slots[own]]
+        share = self.fitted.gaussian.mean[slots[own]]
         if slots[own] < 0 or share < _RARE_SHARE:
             how_rare = f" ({max(share, 1e-5) * 100:.2g}% of normal rows)" * int(slots[own] >= 0)
             instead = f"; expected {usual}" if expected != code else ""
@@ -113,21 +113,21 @@ class Phrases:
 
     def _own_slots(self, codes: Ints) -> Ints:
         """Each level's one-hot slot, or -1 if it is blank, unseen or shares a slot."""
-        n_levels = np.array(self.judge.schema.n_levels)
+        n_levels = np.array(self.fitted.schema.n_levels)
         alone = (codes >= 0) & (codes < np.where(n_levels > MAX_SLOTS, MAX_SLOTS - 1, n_levels))
-        return np.where(alone, self.judge.one_hot.slots(codes), -1)
+        return np.where(alone, self.fitted.one_hot.slots(codes), -1)
 
     def _avoided_pair(self, suspect: Suspect, slots: Ints) -> Reason | None:
         """If another level of the row meets this one far less often than chance would have it."""
-        (block, row, j, _), gaussian = suspect, self.judge.gaussian
-        n_numbers = self.judge.schema.n_numbers
+        (block, row, j, _), gaussian = suspect, self.fitted.gaussian
+        n_numbers = self.fitted.schema.n_numbers
         slot = slots[j - n_numbers]
         by_chance = gaussian.n * gaussian.mean[slot] * gaussian.mean[slots]
         together = by_chance + gaussian.n * gaussian.covariance[slot, slots]
         lacking = by_chance * ((slots >= 0) & (slots != slot) & (together < 0.2 * by_chance))
         if lacking[other := int(lacking.argmax())] < 3:
             return None
-        never = together[other] < 0.5 and gaussian.n >= self.judge.n_rows
+        never = together[other] < 0.5 and gaussian.n >= self.fitted.n_rows
         first, second = self.cell(block, row, j), self.cell(block, row, n_numbers + other)
         text = f"{first} was {'never' if never else 'rarely'} seen with {second}"
         return Reason((self.names[j], self.names[n_numbers + other]), text)

@@ -27,7 +27,7 @@ def assumptions(model: Detector, findings: Findings) -> list[Assumption]:
 
 
 def _enough_rows(model: Detector) -> Assumption | None:
-    if model.limit_ in ("f", "chi2"):  # a law has no need of rows beyond the limit
+    if model.limit_ in ("f", "chi2"):  # a distribution has no need of rows beyond the limit
         return None
     needed = _ENOUGH_BEYOND / max(model.alpha_, 1e-9)
     held, rate = model.n_rows_ >= round(needed), percent(model.alpha_)

@@ -14,13 +14,13 @@ from offkilter.errors import OffkilterError
 from offkilter.explain.blame import blame_table, expected_table
 from offkilter.explain.findings import Findings
 from offkilter.explain.verdict import percent, row_label
-from offkilter.normal.one_hot import MAX_SLOTS
+from offkilter.preprocessing.one_hot import MAX_SLOTS
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import select
 from offkilter.wording import exact, measured, observed
 
-_WILD = 4.0  # standard deviations
+_GROSS = 4.0  # standard deviations
 
 
 class Names(NamedTuple):
@@ -66,12 +66,12 @@ class Checked:
     @cached_property
     def rows(self) -> Rows:
         if self.cells is None:
-            return self.model._fitted_table().unchanged_rows(self.model.judge_.schema)
+            return self.model._fitted_table().unchanged_rows(self.model.fitted_.schema)
         return self.model._encode(self.cells)
 
     @cached_property
     def columns(self) -> list[str]:
-        return [column.name for column in self.model.judge_.schema.watched]
+        return [column.name for column in self.model.fitted_.schema.watched]
 
     @cached_property
     def measurements(self) -> list[str]:
@@ -136,7 +136,7 @@ class Checked:
 
     def normal(self, j: int) -> tuple[float, float]:
         """A number column's mean and standard deviation in normal rows."""
-        gaussian = self.model.judge_.gaussian
+        gaussian = self.model.fitted_.gaussian
         return float(gaussian.mean[j]), float(gaussian.scale[j])
 
     def scores(self) -> Floats:
@@ -149,20 +149,20 @@ class Checked:
 
     def scores_at(self, columns: list[int], grids: Sequence[Floats]) -> Floats:
         """The scores of made-up rows that hold the grids' values and are otherwise blank."""
-        judge, n_points = self.model.judge_, grids[0].size
+        fitted, n_points = self.model.fitted_, grids[0].size
         given = {j: grid.ravel() for j, grid in zip(columns, grids, strict=True)}
         blank = np.full(n_points, np.nan)
-        numbers = [given.get(j, blank) for j in range(judge.schema.n_numbers)]
-        codes = np.full((n_points, len(judge.schema.n_levels)), -1, np.int32)
-        return judge.statistics(Rows(numbers, codes), self.model.n_jobs).reshape(grids[0].shape)
+        numbers = [given.get(j, blank) for j in range(fitted.schema.n_numbers)]
+        codes = np.full((n_points, len(fitted.schema.n_levels)), -1, np.int32)
+        return fitted.statistics(Rows(numbers, codes), self.model.n_jobs).reshape(grids[0].shape)
 
     def blame(self, at: Ints) -> Floats:
-        blame = blame_table(self.model.judge_, self.rows.only(at), self.model.n_jobs)
+        blame = blame_table(self.model.fitted_, self.rows.only(at), self.model.n_jobs)
         return np.column_stack([blame[name] for name in self.columns])
 
     def observed(self, row: int, j: int) -> str:
         block, unreadable = self.rows.screened(np.array([row]))
-        schema = self.model.judge_.schema
+        schema = self.model.fitted_.schema
         levels = schema.watched[j].levels
         if levels is not None:
             code = block.codes[0, j - schema.n_numbers]
@@ -178,8 +178,8 @@ class Checked:
 
     def usual(self, row: int, j: int) -> str:
         """What normal rows hold in a column; for a level, how many of them share this row's."""
-        judge = self.model.judge_
-        column, own = judge.schema.watched[j], j - judge.schema.n_numbers
+        fitted = self.model.fitted_
+        column, own = fitted.schema.watched[j], j - fitted.schema.n_numbers
         if column.kind == "constant":
             return f"always {column.levels[0] if column.levels else exact(column.value or 0.0)}"
         if column.levels is None:
@@ -190,21 +190,21 @@ class Checked:
             return "never seen"
         if not 0 <= code < MAX_SLOTS - 1:
             return "" if code < 0 else "rare"
-        share = judge.gaussian.mean[judge.one_hot.starts[own] + code]
+        share = fitted.gaussian.mean[fitted.one_hot.starts[own] + code]
         return f"{percent(float(f'{share:.2g}'))} have it" if share > 0 else "rare"
 
     def expected(self, row: int) -> list[str]:
-        """What each cell should be, given the row's other cells. Wild ones have no say in it."""
-        judge, block = self.model.judge_, self.rows.block(np.array([row]))
-        wild = np.zeros((1, block.n_columns), bool)
+        """What each cell should be, given the row's other cells. Gross errors have no say in it."""
+        fitted, block = self.model.fitted_, self.rows.block(np.array([row]))
+        gross = np.zeros((1, block.n_columns), bool)
         for j in map(self.columns.index, self.measurements):
             mean, sd = self.normal(j)
-            wild[0, j] = abs(block.numbers[0, j] - mean) > _WILD * sd
-        table = expected_table(judge, Rows(*block.without(wild)), 1)
+            gross[0, j] = abs(block.numbers[0, j] - mean) > _GROSS * sd
+        table = expected_table(fitted, Rows(*block.without(gross)), 1)
 
         def text(j: int, value: Any) -> str:
             if isinstance(value, str):
                 return value
-            return measured(value, self.normal(j)[1] if judge.schema.varying[j] else 0.0)
+            return measured(value, self.normal(j)[1] if fitted.schema.varying[j] else 0.0)
 
         return [text(j, table[name][0]) for j, name in enumerate(self.columns)]

@@ -12,7 +12,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from offkilter.detectors.base import Detector
-from offkilter.detectors.core.parameters import require_count
+from offkilter.detectors.parameters import require_count
 from offkilter.errors import OffkilterError
 from offkilter.evaluation.results import Comparison
 from offkilter.explain.findings import Findings

@@ -25,9 +25,11 @@ class Trace:
 
     @classmethod
     def of_scores(cls, model: Detector, scores: Floats, limit: float) -> Trace:
-        judge = model.judge_
+        fitted = model.fitted_
         with np.errstate(all="ignore"):
-            low, usual = judge.scorer.to_statistic(judge.law.score_at(-np.log([0.99, 0.1])))
+            low, usual = fitted.scorer.to_statistic(
+                fitted.distribution.score_at(-np.log([0.99, 0.1]))
+            )
         sample = scores[:: len(scores) // 10_000 + 1]
         low = min(low, limit, *np.quantile(sample, [0.01] if len(sample) else []))
         # A cautious limit can lie so far out that a linear axis would flatten every normal row.

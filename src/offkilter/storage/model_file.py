@@ -12,7 +12,7 @@ import numpy as np
 import offkilter
 from offkilter.errors import OffkilterError
 from offkilter.storage.encoding import Decoder, Encoder
-from offkilter.tables.files.sources import TABLE_SUFFIX
+from offkilter.tables.formats.sources import TABLE_SUFFIX
 from offkilter.tables.writing import atomic_write
 
 if TYPE_CHECKING:

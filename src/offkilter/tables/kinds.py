@@ -10,12 +10,12 @@ import polars as pl
 
 from offkilter.arrays import Floats
 from offkilter.errors import OffkilterError
+from offkilter.native.matrices import LARGEST_NUMBER
 from offkilter.stored import Stored
 from offkilter.tables import names
 from offkilter.tables.values import as_numbers, count_levels, holds_numbers
 
 MAX_LEVELS = 100_000
-LARGEST_NUMBER = 1e150  # its square is still a float
 
 # A few rows can rise in even steps, or all differ, by chance.
 _ROWS_TO_TELL = 8

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Protocol, Self
 
-from offkilter.kernels import threads
+from offkilter.native import threads
 from offkilter.tables.frames import Cells, as_cells
 
 _MERGED_AT_ONCE = 8

@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 
 from offkilter.errors import OffkilterError
-from offkilter.tables.files.delimited import read_delimited
-from offkilter.tables.files.layout import Cells, Facts, Layout, name_key
-from offkilter.tables.files.options import ReadOptions, option
-from offkilter.tables.files.records import PARQUET_MAGIC, read_json_lines, read_parquet
-from offkilter.tables.files.sources import Opened, Source, expand, name_of, opened
-from offkilter.tables.files.tidying import Table, merge_facts, tidy
-from offkilter.tables.files.workbook import XLS_MAGIC, ZIP_MAGIC, read_workbook
+from offkilter.tables.formats.delimited import read_delimited
+from offkilter.tables.formats.layout import Cells, Facts, Layout, name_key
+from offkilter.tables.formats.options import ReadOptions, option
+from offkilter.tables.formats.records import PARQUET_MAGIC, read_json_lines, read_parquet
+from offkilter.tables.formats.sources import Opened, Source, expand, name_of, opened
+from offkilter.tables.formats.tidying import Table, merge_facts, tidy
+from offkilter.tables.formats.workbook import XLS_MAGIC, ZIP_MAGIC, read_workbook
 
 __all__ = [
     "Layout",

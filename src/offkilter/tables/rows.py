@@ -6,11 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
-from offkilter.kernels.shaping import side_by_side
-from offkilter.tables.kinds import LARGEST_NUMBER
+from offkilter.native.matrices import LARGEST_NUMBER, all_finite, side_by_side
 
 EVERY_ROW = slice(None)
-_LARGEST_SQUARE = LARGEST_NUMBER**2
 
 
 class Block(NamedTuple):
@@ -62,11 +60,6 @@ def _taken(x: np.ndarray, rows: Ints | Mask | slice) -> np.ndarray:
 
 def stack(blocks: list[Block]) -> Block:
     return Block(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
-
-
-def all_finite(x: np.ndarray) -> bool:
-    """True if every value is an ordinary number. One dot product is the quickest look."""
-    return float(np.vdot(x, x)) < _LARGEST_SQUARE
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from offkilter.arrays import Mask
 from offkilter.errors import OffkilterError
 from offkilter.stored import Stored
 from offkilter.tables import kinds
-from offkilter.tables.files.layout import name_key
+from offkilter.tables.formats.layout import name_key
 from offkilter.tables.frames import Cells, array_names
 from offkilter.tables.kinds import Column
 from offkilter.tables.rows import Rows

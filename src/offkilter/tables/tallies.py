@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from offkilter.arrays import Floats
+from offkilter.native.matrices import LARGEST_NUMBER
 from offkilter.tables.frames import as_text
-from offkilter.tables.kinds import LARGEST_NUMBER, MAX_LEVELS
+from offkilter.tables.kinds import MAX_LEVELS
 from offkilter.tables.values import as_numbers
 
 DRAWN_ROWS = 4000

@@ -15,9 +15,9 @@ import narwhals as nw
 import polars as pl
 
 from offkilter.errors import OffkilterError
-from offkilter.tables.files.atomic import Destination, atomic_write, check_path
-from offkilter.tables.files.numbers import to_numbers
-from offkilter.tables.files.sheet_writer import Highlight, SheetWriter
+from offkilter.tables.formats.atomic import Destination, atomic_write, check_path
+from offkilter.tables.formats.numbers import to_numbers
+from offkilter.tables.formats.sheet_writer import Highlight, SheetWriter
 
 __all__ = [
     "TableWriter",

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from offkilter.detectors.base import Detector
-from offkilter.detectors.core.parameters import require, require_count
-from offkilter.detectors.mahalanobis_taguchi import MahalanobisTaguchi
-from offkilter.detectors.parts.signal_to_noise import FeatureSelection
+from offkilter.detectors.hotelling.mahalanobis_taguchi import MahalanobisTaguchi
+from offkilter.detectors.hotelling.signal_to_noise import FeatureSelection
+from offkilter.detectors.parameters import require, require_count
 from offkilter.reporting.checked import Checked, require_kind
 from offkilter.reporting.palette import FLAGGED, INK, NORMAL, PALE
 from offkilter.reporting.plots.style import label, legend, name_rows, short, styled, verbatim

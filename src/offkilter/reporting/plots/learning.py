@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from offkilter.detectors.autoencoder import Autoencoder
-from offkilter.detectors.latent_gaussian import LatentGaussian
+from offkilter.detectors.autoencoder.detector import Autoencoder
+from offkilter.detectors.latent_gaussian.detector import LatentGaussian
 from offkilter.evaluation.results import Comparison
 from offkilter.reporting.checked import Checked, require_kind
 from offkilter.reporting.palette import FLAGGED, NORMAL, PALE, line_styles

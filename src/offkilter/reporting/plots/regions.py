@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from offkilter.arrays import Floats
 from offkilter.detectors.base import Detector
-from offkilter.detectors.hotelling import Hotelling
+from offkilter.detectors.hotelling.detector import Hotelling
 from offkilter.errors import OffkilterError
 from offkilter.explain.verdict import percent
 from offkilter.reporting.checked import Checked
@@ -117,7 +117,7 @@ def strip(
 
 def _resolution(checked: Checked) -> int:
     """Grid points along an axis: fewer in a wide table, where filling in the blanks is costly."""
-    return int(np.clip(15_000 / len(checked.model.judge_.gaussian.mean), 40, 140))
+    return int(np.clip(15_000 / len(checked.model.fitted_.gaussian.mean), 40, 140))
 
 
 def _columns(checked: Checked, chosen: Sequence[str | int] | None, n: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""Plots of scores: over time, as a distribution, and against their law."""
+"""Plots of scores: over time, as a distribution, and against their distribution."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from scipy import special
 
 from offkilter.arrays import Floats
 from offkilter.detectors.base import Detector
-from offkilter.detectors.hotelling import Hotelling
+from offkilter.detectors.hotelling.detector import Hotelling
 from offkilter.errors import OffkilterError
 from offkilter.explain.verdict import percent
 from offkilter.reporting.checked import Checked, require_kind
@@ -100,7 +100,7 @@ def qq(model: Hotelling, X: Any = None, *, ax: Axes | None = None) -> Axes:
     require_kind(model, Hotelling, "qq")
     findings = Checked(model, X).flags()
     order = np.argsort(findings.scores)
-    distances = model.judge_.scorer.from_statistic(findings.scores[order])
+    distances = model.fitted_.scorer.from_statistic(findings.scores[order])
     quantiles = _chi_square_quantiles(len(order), model.rank_)
     ax = styled(ax, (5.5, 5), grid="both")
     scale = Scale.around(0.0, 1.2 * quantiles[-1], distances, room=(0, 1))

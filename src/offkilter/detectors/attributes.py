@@ -1,0 +1,148 @@
+"""What a fitted detector holds, and shows through its attributes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from offkilter.arrays import Floats, Ints
+from offkilter.calibration.empirical import own_p_values
+from offkilter.errors import OffkilterError
+from offkilter.model.fitted import FittedModel
+from offkilter.model.intake import FittedTable
+from offkilter.native import threads
+
+
+class _NoTrainingRows(OffkilterError, AttributeError):
+    """Also an AttributeError, so that `hasattr(model, "training_scores_")` answers."""
+
+
+class FittedState(BaseEstimator):
+    n_jobs: int | None
+    _held_out: tuple[Ints, Floats]  # positions in the training table, and those rows' scores
+
+    @property
+    def threshold_(self) -> float:
+        return self._fitted().threshold
+
+    @property
+    def alpha_(self) -> float:
+        return self._fitted().alpha
+
+    @property
+    def n_rows_(self) -> int:
+        return self._fitted().n_rows
+
+    @property
+    def offset_(self) -> float:
+        return -self.threshold_
+
+    @property
+    def columns_(self) -> dict[str, str]:
+        return {column.name: column.kind for column in self._fitted().schema.columns}
+
+    @property
+    def column_notes_(self) -> dict[str, str]:
+        return {column.name: column.note for column in self._fitted().schema.columns if column.note}
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted().schema.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self._fitted().schema.named:
+            raise AttributeError("A model fitted on a plain array has no feature_names_in_.")
+        return np.array(list(self.columns_), dtype=object)
+
+    @property
+    def training_scores_(self) -> Floats:
+        return self._training_results()[0]
+
+    @property
+    def training_p_values_(self) -> Floats:
+        return self._training_results()[1]
+
+    def _training_results(self) -> tuple[Floats, Floats]:
+        """Worked out on first use, since scoring every fitted row can cost more than the fit."""
+        if "_training" not in vars(self):
+            fitted, table = self._fitted(), self._fitted_table()
+            with threads.using(self.n_jobs):
+                rows = table.unchanged_rows(fitted.schema)
+            scores = fitted.statistics(rows, self.n_jobs)
+            p = self._own_p_values(scores)
+            strays = [row for row, _ in table.stray_cells]
+            p[strays] = fitted.p_values(scores[strays])
+            self._training = scores, p
+        return self._training
+
+    def _own_p_values(self, statistics: Floats) -> Floats:
+        """P-values of the fitted rows, whose own scores are too low to be read as new rows'."""
+        p = self.fitted_.p_values(statistics, self.n_jobs)
+        at, held_out = self._held_out
+        p[at] = own_p_values(held_out)
+        return p
+
+    @property
+    def _scorer(self) -> Any:
+        return self._fitted().scorer
+
+    def _fitted(self) -> FittedModel:
+        try:
+            return self.fitted_
+        except AttributeError:
+            name = type(self).__name__
+            raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
+
+    def _fitted_table(self) -> FittedTable:
+        self._fitted()
+        if self._table is None:
+            raise _NoTrainingRows(
+                "This model was loaded, copied or fitted in batches, so it does not hold its "
+                "training rows. Pass the table to check."
+            )
+        return self._table
+
+    def _adopt(self, fitted: FittedModel, rule: str, note: str, table: FittedTable | None) -> None:
+        for earlier in ("_training", "_held_out", "_stream", "reading_"):
+            self.__dict__.pop(earlier, None)
+        self.fitted_, self.limit_, self.limit_note_, self._table = fitted, rule, note, table
+
+    def _saved_state(self, most_training_scores: int) -> dict[str, Any]:
+        """Every fitted attribute, and never the training table."""
+        self._fitted()
+        state = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        known = "_training" in vars(self)
+        if known or (self._table is not None and len(self._table.rows) <= most_training_scores):
+            state["training"] = self._training_results()
+        return state
+
+    def _restore_state(self, state: dict[str, Any]) -> None:
+        self._adopt(state["fitted_"], state["limit_"], state["limit_note_"], None)
+        if "training" in state:
+            self._training = state["training"]
+        self.__dict__.update({name: value for name, value in state.items() if name.endswith("_")})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out a training table that is large enough to have been only borrowed."""
+        state = dict(super().__getstate__())
+        if state.get("_table") is not None and self._fitted_table().is_borrowed:
+            state["_table"] = None
+        return state
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        from offkilter.explain.notebook import model_html
+
+        return partial(model_html, self) if self.__sklearn_is_fitted__() else super()._repr_html_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "fitted_" in vars(self)

@@ -1,0 +1,159 @@
+"""The default detector: a few complementary members, each judged against held-out rows."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import ClassVar
+
+import numpy as np
+
+from offkilter.arrays import Floats, Mask
+from offkilter.calibration.folds import N_FOLDS
+from offkilter.detectors.auto.conditional import Conditional
+from offkilter.detectors.auto.ensemble import Ensemble, Member, Panel
+from offkilter.detectors.auto.level_evidence import Avoidance, Moves, Rarity
+from offkilter.detectors.auto.views import LocalDistance, LocalWhitening, NormalScores
+from offkilter.detectors.base import Detector
+from offkilter.detectors.knn import NearestRows
+from offkilter.detectors.numeric import FeatureScorer
+from offkilter.model.features import Features
+from offkilter.model.fitted import finite
+from offkilter.model.gross_errors import without_gross_errors
+from offkilter.model.held_out import cross_fit
+from offkilter.model.screening import count_values, landmarks
+from offkilter.model.training import TrainingRows
+from offkilter.native import columns, threads
+from offkilter.native.neighbours import Neighbours
+from offkilter.tables.rows import Block
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 8000, 1_000_000
+# With this many rows a fold hardly changes the views, and refitting them would triple the time.
+_ROWS_TO_SHARE_VIEWS = 5000
+_N_VIEWS = 2
+_MOST_VALUES_OF_A_FLAG = 3
+_LONGEST_FLAG_STEP = 4.0  # standard deviations of a measurement
+_RARITY_IF_ALL_LEVELS = 0.75
+_HANDICAP_IF_ALL_ADJACENT = 4.0
+
+
+class Auto(Detector):
+    """The method to use unless you have a reason to choose another. It needs no tuning.
+
+    It asks whether a row lies far from its neighbours, whether a number disagrees with the rest
+    of its row, and whether its levels are rare or never go together. The score is the strongest
+    of that evidence: about 0 for a typical row, and 1 to 2 at the edge of normal.
+
+    It learns from a sample of at most 8,000 rows, and the model holds them.
+
+    Parameters
+    ----------
+    wary : expect abnormal rows in the training table, as `scan` does.
+    """
+
+    wary: bool = False
+
+    _holds_rows: ClassVar[bool] = True
+
+    def _fit_scorer(self, rows: TrainingRows) -> Ensemble:
+        clean = without_gross_errors(rows)
+        panel = self._fit_members(clean)
+        n, width = rows.sample.n_rows, len(panel.features.kept)
+        if clean is rows and n >= max(_ROWS_TO_SHARE_VIEWS, 25 * width):
+            others = replace(panel, members=panel.members[_N_VIEWS:])
+            refit = partial(self._fit_panel, near=False)
+            rest = cross_fit(refit, others, rows, shape=(len(others.members),))
+            held_out = np.hstack([_held_out_distances(panel, rows), rest])
+        else:
+            held_out = cross_fit(self._fit_panel, panel, rows, shape=(len(panel.members),))
+        return Ensemble(panel, held_out, 0.02 if self.wary else 0.002)
+
+    def _held_out_scores(self, scorer: Ensemble, rows: TrainingRows) -> Floats:
+        return scorer.strongest(scorer.held_out)
+
+    def _fit_panel(self, rows: TrainingRows, near: bool = True) -> Panel:
+        return self._fit_members(without_gross_errors(rows), near)
+
+    def _fit_members(self, rows: TrainingRows, near: bool = True) -> Panel:
+        """Without `near`, the members that search for neighbours are left out."""
+        features = Features.fit(rows, scale=True, centre=True, lend_rows=True)
+        block = rows.block(_most_rows(features))
+        n_values = count_values(block.numbers)
+        features = _with_capped_flags(features, block.numbers, n_values == 2)
+        x = features.transform(block)
+        n_numbers = int(np.count_nonzero(features.kept < rows.one_hot.n_numbers))
+        n_categories = sum(n_levels > 1 for n_levels in rows.n_levels)
+        n_columns = n_numbers + n_categories
+        # Among levels and flags, distances take only a few values, and their ratios are noise.
+        locality = 0.5 * np.count_nonzero(n_values > _MOST_VALUES_OF_A_FLAG) / n_columns
+        rarity = _RARITY_IF_ALL_LEVELS * n_categories / n_columns
+        members = _neighbours(x, n_numbers, float(locality), rarity) if near else []
+        if self.wary:
+            # Abnormal rows vouch for their close neighbours, but not for a quarter of the table.
+            members = [replace(member, role="guard", rarity=0.0) for member in members]
+            remoteness = NearestRows(*landmarks(x, rows.rng()), "mean")
+            members.append(Member(remoteness, "leader", rarity=rarity))
+        numbers, codes = rows.sample
+        if numbers.size:
+            members.append(Member(Conditional.fit(x, n_numbers), "guard"))
+            members.append(Member(Moves.fit(numbers, features.kept), "extra", least_spread=0.5))
+        if n_categories > 1:
+            members.append(Member(Avoidance.fit(codes, rows.n_levels), "guard", least_spread=1))
+        if n_categories:
+            members.append(Member(Rarity.fit(codes, rows.n_levels), "guard", least_spread=1))
+        return Panel(features, tuple(members))
+
+
+def _most_rows(features: Features) -> int:
+    return min(max(_MOST_CELLS // len(features.kept), _FEWEST_ROWS), _MOST_ROWS)
+
+
+def _held_out_distances(panel: Panel, rows: TrainingRows) -> Floats:
+    """The full fit's views, searching only the rows outside each fold."""
+    fold_of_point = rows.folds_at(rows.index(_most_rows(panel.features)))
+    scores = np.empty((rows.sample.n_rows, _N_VIEWS))
+
+    @np.errstate(all="ignore")
+    def scored(view: int, kept: Mask, block: Block) -> Floats:
+        model = panel.members[view].model
+        assert isinstance(model, LocalDistance)
+        return finite(FeatureScorer(panel.features, model.among(kept)).score(block))
+
+    def hold_out(task: tuple[int, int]) -> None:
+        (fold, view), inside = task, rows.folds == task[0]
+        scores[inside, view] = scored(view, fold_of_point != fold, rows.held_out.take(inside))
+
+    def thinning(view: int) -> float:
+        """How much further away high scorers' neighbours lie when a random fifth are gone."""
+        top = np.argsort(scores[:, view])[-len(scores) // 20 :]
+        probes, lots = rows.sample.take(top), rows.rng().random(len(fold_of_point))
+        fewer, every = (scored(view, lots < share, probes) for share in (1 - 1 / N_FOLDS, 1))
+        return float(np.median((fewer + 1e-12) / (every + 1e-12)).clip(1, 2))
+
+    threads.spread(hold_out, list(product(range(N_FOLDS), range(_N_VIEWS))), "Setting the limit")
+    return scores / threads.spread(thinning, range(_N_VIEWS))
+
+
+def _with_capped_flags(features: Features, numbers: Floats, is_flag: Mask) -> Features:
+    """Standardised, a flag that is seldom set would outweigh a gross fault in a measurement."""
+    low, high, _ = columns.ranges(numbers)
+    most = np.full(features.one_hot.starts[-1], np.inf)
+    most[: len(is_flag)][is_flag] = _LONGEST_FLAG_STEP / (high - low)[is_flag]
+    return replace(features, factor=np.minimum(features.factor, most[features.kept]))
+
+
+def _neighbours(x: Floats, n_numbers: int, locality: float, rarity: float) -> list[Member]:
+    normalised, own = LocalDistance.fit(NormalScores.fit(x[:, :n_numbers]), x, locality)
+    whitened, _ = LocalDistance.fit(LocalWhitening.fit(x, own.indices[:, :5]), x, locality)
+    handicap = _HANDICAP_IF_ALL_ADJACENT * _adjacent_share(own)
+    return [Member(model, "leader", handicap, rarity) for model in (normalised, whitened)]
+
+
+def _adjacent_share(own: Neighbours) -> float:
+    """The share of rows, beyond chance, whose nearest row is within two lines of them.
+
+    Such rows trace one path of a drifting process, and normal rows to come will stray from it.
+    """
+    n = len(own.indices)
+    adjacent = (abs(own.indices[:, 0] - np.arange(n)) <= 2) & (own.distances[:, 0] > 0)
+    by_chance = (4 + 3 * np.sqrt(8)) / n  # 4 rows on average, mostly in mutual pairs
+    return max(float(adjacent.mean() - by_chance), 0.0)

@@ -1,0 +1,115 @@
+"""Putting several members' scores on one scale, and keeping the strongest."""
+
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from offkilter.arrays import Floats
+from offkilter.detectors.auto.conditional import Conditional
+from offkilter.detectors.numeric import FeatureScorer, Model
+from offkilter.model.features import Features
+from offkilter.model.fitted import finite
+from offkilter.model.scorer import Scorer
+from offkilter.stats.gaussian import Gaussian
+from offkilter.stored import Stored
+from offkilter.tables.rows import Block
+
+# About the evidence at which a leader passes a limit of 1%.
+_ALARMING = 1.5
+_PLAIN_ERROR = 3.5  # standard deviations
+
+
+class Member(Stored):
+    """A leader ranks all rows. A guard is heard only beyond nearly all its held-out scores.
+    An extra's evidence is added to the strongest of the others'."""
+
+    model: Model | Scorer
+    role: Literal["leader", "guard", "extra"]
+    handicap: float = 0.0  # taken off its evidence
+    rarity: float = 0.0  # the share of its evidence that comes from rare levels instead
+    least_spread: float = 0.01  # of held-out scores, which may all be equal
+
+
+class Panel(Stored):
+    """The members, fitted to the same rows. If there are categories, the last is `Rarity`."""
+
+    features: Features
+    members: tuple[Member, ...]
+
+    def score(self, block: Block) -> Floats:
+        """Rows x members."""
+        return np.array([scorer.score(block) for scorer in self.scorers]).T
+
+    @cached_property
+    def scorers(self) -> list[Scorer]:
+        models = [member.model for member in self.members]
+        return [FeatureScorer(self.features, m) if isinstance(m, Model) else m for m in models]
+
+
+class Ensemble(Scorer):
+    """A member's evidence is 0 at its held-out median, and 1 at the mean of the top tenth."""
+
+    panel: Panel
+    held_out: Floats  # rows x members
+    stray_share: float  # of training rows, which may be abnormal themselves
+
+    scores_levels: ClassVar[bool] = True
+
+    @property
+    def reference(self) -> Gaussian | None:
+        return self.panel.features.gaussian
+
+    @property
+    def chunk_rows(self) -> int:
+        return 1536
+
+    @property
+    def rows_for_one_thread(self) -> int:
+        return 64 if len(self.held_out) >= 4000 else self.chunk_rows
+
+    def score(self, block: Block) -> Floats:
+        return self.strongest(self.panel.score(block))
+
+    def blame(self, block: Block) -> Floats | None:
+        """The prediction errors, for rows where they are plain and the strongest evidence.
+
+        Blanking is a poor judge there: among many columns, several cells lower the score alike.
+        """
+        members = self.panel.members
+        at = next((at for at, m in enumerate(members) if isinstance(m.model, Conditional)), None)
+        if at is None:
+            return None
+        scores = self.panel.score(block)
+        plain = (scores[:, at] > _PLAIN_ERROR) & (self._evidence(scores).argmax(axis=1) == at)
+        errors = self.panel.scorers[at].blame(block)
+        assert errors is not None
+        return np.where(plain[:, None], errors, np.nan)
+
+    def _evidence(self, scores: Floats) -> Floats:
+        centre, spread = self._terms[:2]
+        return finite((scores - centre) / spread)
+
+    def strongest(self, scores: Floats) -> Floats:
+        rarity, weight, handicap, is_extra = self._terms[2:]
+        evidence = self._evidence(scores)
+        heard = weight * (evidence + rarity * (evidence[:, -1:] - evidence)) - handicap
+        return heard[:, ~is_extra].max(axis=1) + heard[:, is_extra].sum(axis=1)
+
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, ...]:
+        members = self.panel.members
+        roles = np.array([member.role for member in members])
+        handicap, rarity, least = np.array(
+            [(m.handicap, m.rarity, m.least_spread) for m in members]
+        ).T
+        ordered, n = np.sort(self.held_out, axis=0), len(self.held_out)
+        centre, edge = ordered[n // 2], ordered[-2 - int(self.stray_share * n)]
+        # Capped, so that a few outlying training rows do not silence a member.
+        top = np.minimum(ordered[-max(2, n // 10) :], np.minimum(edge, ordered[-2 - n // 100]))
+        spread = np.maximum(top.mean(axis=0) - centre, least)
+        # A guard climbs from minus alarming at its median to alarming at the edge of its scores,
+        # which lies at evidence 2 if they are normal, and further out if their tail is long.
+        guards = roles == "guard"
+        weight = np.where(guards, 2 * _ALARMING / np.maximum((edge - centre) / spread, 2), 1.0)
+        return centre, spread, rarity, weight, handicap + guards * _ALARMING, roles == "extra"

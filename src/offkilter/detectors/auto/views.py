@@ -1,0 +1,129 @@
+"""Auto's two ways of looking at a row's neighbours."""
+
+from dataclasses import replace
+from functools import cache, cached_property
+
+import numpy as np
+from scipy import linalg, special
+
+from offkilter.arrays import Floats, Ints, Mask
+from offkilter.detectors.auto import row_maps
+from offkilter.detectors.numeric import Model
+from offkilter.native import threads
+from offkilter.native.columns import means_and_spreads
+from offkilter.native.neighbours import NeighbourIndex, Neighbours
+from offkilter.stored import Stored
+
+_N_NEIGHBOURS = 10
+_N_KNOTS = 24
+_RIDGE = 0.1
+# Keeps a pile of copies from making everything near it look infinitely far.
+_LEAST_SPACING = 0.1
+
+
+class View(Stored):
+    def __call__(self, x: Floats) -> Floats:
+        raise NotImplementedError
+
+
+class NormalScores(View):
+    """Maps each number column to its normal scores: crowded ranges stretch, long tails shrink."""
+
+    knots: Floats
+    values: Floats
+
+    @classmethod
+    def fit(cls, numbers: Floats) -> NormalScores:
+        n = len(numbers)
+        scores = np.linspace(-1, 1, _N_KNOTS) * special.ndtri(n / (n + 1))
+        ranks = np.rint(special.ndtr(scores) * (n + 1) - 1).astype(int).clip(0, n - 1)
+        columns = np.sort(numbers.T)
+        knots, values = np.ascontiguousarray(columns[:, ranks]), np.empty((len(columns), _N_KNOTS))
+        for column, at, line in zip(columns, knots, values, strict=True):
+            line[:] = column.searchsorted(at) + column.searchsorted(at, "right") + 1
+        values = special.ndtri(values / (2 * n + 2))
+        # A column keeps its spread, which is below 1 for a rare flag.
+        numbers = np.ascontiguousarray(numbers)
+        before = means_and_spreads(numbers)[1].clip(max=1)
+        after = means_and_spreads(cls(knots, values)(numbers))[1]
+        varies = knots[:, -1] > knots[:, 0]
+        return cls(
+            knots, values * np.divide(before, after, np.ones(len(knots)), where=varies)[:, None]
+        )
+
+    def __call__(self, x: Floats) -> Floats:
+        mapped = x.copy()
+        row_maps.interpolate(mapped, self.knots, self.values)
+        return mapped
+
+
+class LocalWhitening(View):
+    """Measures in units of how rows differ from their neighbours, so that a step along the data
+    counts for little and a step off it for much."""
+
+    lower: Floats
+
+    @classmethod
+    def fit(cls, x: Floats, nearest: Ints) -> LocalWhitening:
+        steps = x - sum(x.take(column, axis=0) for column in nearest.T) / nearest.shape[1]
+        scatter = steps.T @ steps / len(x)
+        unit = scatter.diagonal().mean()
+        # Among exact copies the steps are rounding errors, with no shape to learn.
+        shape = scatter / unit if unit > 1e-20 else np.zeros_like(scatter)
+        precision = linalg.inv(shape + _RIDGE * np.eye(len(shape)), assume_a="pos")
+        return cls(np.linalg.cholesky(precision))
+
+    def __call__(self, x: Floats) -> Floats:
+        whitened = np.zeros(x.shape)
+        row_maps.add_triangular_product(x, self.lower, whitened)
+        return whitened
+
+
+class LocalDistance(Model):
+    """The distance to the nearest rows in a view, discounted where those are sparse themselves."""
+
+    view: View
+    points: Floats
+    spacing: Floats  # each point's own distance, as a multiple of the mean
+    locality: float  # 0 ignores the spacing; 1 divides by it, as the local outlier factor does
+
+    @classmethod
+    def fit(cls, view: View, x: Floats, locality: float) -> tuple[LocalDistance, Neighbours]:
+        """The model, and the neighbours of its own rows."""
+        points = view(x)
+        index = NeighbourIndex(points)
+        parts = threads.spread(
+            lambda part: _nearest(index, points[part], len(x)), threads.slices(len(x), 1024)
+        )
+        own = Neighbours(*map(np.concatenate, zip(*parts, strict=True)))
+        spacing = _weighted(own.distances)
+        model = cls(view, points, spacing / (spacing.mean() or 1.0), locality)
+        vars(model)["_index"] = index
+        return model, own
+
+    def among(self, kept: Mask) -> LocalDistance:
+        return replace(self, points=self.points[kept], spacing=self.spacing[kept])
+
+    def score(self, x: Floats) -> Floats:
+        distances, indices = _nearest(self._index, self.view(x), len(self.points))
+        around = np.einsum("ij->i", self.spacing[indices]) / indices.shape[1] + _LEAST_SPACING
+        return _weighted(distances) / around**self.locality
+
+    @cached_property
+    def _index(self) -> NeighbourIndex:
+        return NeighbourIndex(self.points)
+
+
+def _nearest(index: NeighbourIndex, queries: Floats, n_points: int) -> Neighbours:
+    return index.query(queries, min(_N_NEIGHBOURS, n_points - 1))
+
+
+def _weighted(distances: Floats) -> Floats:
+    """The mean in which the i-th nearest row counts 1/i."""
+    return distances @ _weights(distances.shape[1])
+
+
+@cache
+def _weights(count: int) -> Floats:
+    weights = 1 / np.arange(1, count + 1)
+    return weights / weights.sum()

@@ -1,0 +1,70 @@
+"""Taguchi's signal-to-noise ratios, and the choice of variables by an orthogonal array."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from offkilter.arrays import Floats, Mask
+from offkilter.native import threads
+
+_LEAST_DISTANCE = 1e-12  # keeps gains finite
+
+
+@dataclass(frozen=True)
+class FeatureSelection:
+    """SN ratios are in dB. `design` has a row for each run and a column for each variable."""
+
+    columns: list[str]
+    design: Mask
+    run_sn: Floats
+    gains: Floats  # the mean SN of the runs with a variable, less that of those without
+    selected: list[str]  # those with a positive gain
+    selected_sn: float  # the confirmation run
+    all_sn: float
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether the selected variables do at least as well as all of them."""
+        return self.selected_sn >= self.all_sn
+
+
+def row_sn(distances: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return 10 * np.log10(distances)
+
+
+def group_sn(distances: Floats) -> float:
+    """Larger is better. A row at the mean, or no row with values, gives minus infinity."""
+    seen = distances[~np.isnan(distances)]
+    with np.errstate(divide="ignore"):
+        return float(-10 * np.log10(np.mean(1 / seen))) if len(seen) else -np.inf
+
+
+def two_level_design(n_variables: int) -> Mask:
+    """The array L_n, n being the least power of two above the number of variables.
+
+    For one or two variables a run of it would be empty, so their subsets are listed instead.
+    """
+    if n_variables <= 2:
+        subsets = np.arange(1, 2**n_variables)[::-1, None]
+        return (subsets >> np.arange(n_variables)) & 1 == 1
+    runs = np.arange(2 ** n_variables.bit_length())[:, None]
+    return np.bitwise_count(runs & np.arange(1, n_variables + 1)) % 2 == 0
+
+
+def select_by_orthogonal_array(
+    columns: list[str], distances: Callable[[list[str]], Floats]
+) -> FeatureSelection:
+    def sn(used: Mask) -> float:
+        found = distances([name for name, is_used in zip(columns, used, strict=True) if is_used])
+        return max(group_sn(np.maximum(found, _LEAST_DISTANCE)), 10 * np.log10(_LEAST_DISTANCE))
+
+    design = two_level_design(len(columns))
+    run_sn = np.array(threads.spread(sn, list(design), "Running the orthogonal array"))
+    # A lone variable has no run without it, and is measured against the unit space's 0 dB.
+    without = run_sn @ ~design / np.maximum((~design).sum(axis=0), 1)
+    gains = run_sn @ design / design.sum(axis=0) - without
+    chosen = gains > 0 if (gains > 0).any() else gains == gains.max()
+    selected = [name for name, is_chosen in zip(columns, chosen, strict=True) if is_chosen]
+    return FeatureSelection(columns, design, run_sn, gains, selected, sn(chosen), run_sn[0])

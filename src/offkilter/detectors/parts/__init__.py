@@ -1,1 +1,0 @@
-"""The inner workings of single methods."""

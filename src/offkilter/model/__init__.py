@@ -1,0 +1,1 @@
+"""The fitted model, and the stages that fit it."""

@@ -1,0 +1,185 @@
+"""From rows to final scores and p-values: the part of a fitted detector that all methods share."""
+
+from functools import cached_property
+
+import numpy as np
+
+from offkilter.arrays import Floats, Mask
+from offkilter.calibration.blank_rows import BlankRows, count_blanks
+from offkilter.model.scorer import Scorer
+from offkilter.model.support import Support
+from offkilter.native import threads
+from offkilter.native.matrices import all_finite
+from offkilter.preprocessing.one_hot import OneHot
+from offkilter.stats.distributions import LARGEST_SCORE, Distribution
+from offkilter.stats.gaussian import Gaussian
+from offkilter.stored import Stored
+from offkilter.tables.rows import Block, CompleteBlock, Rows
+from offkilter.tables.schema import Schema
+
+# Of a row that cannot be scored: it has no values, or text or infinity for a number.
+UNUSABLE_SURPRISAL = float(-np.log(1e-9))
+_CHUNK_CELLS = 1 << 19
+_FEW_ROWS, _FEW_NARROW_ROWS, _FEW_CELLS = 32, 256, 4096
+_FLOAT64 = np.dtype(np.float64)
+_NO_CODES = np.empty((_FEW_NARROW_ROWS, 0), np.int32)
+
+
+class FittedModel(Stored):
+    """A row that leaves the training support adds that event's surprisal to the surprisal of its
+    score, and gets the score that has the sum. `distribution` is of these final scores."""
+
+    schema: Schema
+    n_rows: int
+    scorer: Scorer
+    support: Support | None
+    gaussian: Gaussian  # says what a cell should have been
+    raw_distribution: Distribution  # of the scorer's own scores
+    distribution: Distribution
+    blank_rows: BlankRows | None = None
+    threshold: float = np.inf  # on the published statistic
+    alpha: float = 0.0
+
+    @cached_property
+    def one_hot(self) -> OneHot:
+        return OneHot(self.schema.n_numbers, self.schema.n_levels)
+
+    def statistics(self, rows: Rows, n_jobs: int | None) -> Floats:
+        """The published score of every row."""
+        n = len(rows)
+        if n <= 1:
+            return self._statistics(*rows.screened()) if n else np.empty(0)
+        parts, out = self.chunks(n), np.empty(n)
+
+        hopeful = self.support is None and self._scores_unscreened
+
+        @np.errstate(all="ignore")
+        def score(part: slice) -> None:
+            scores = self.scorer.score_unscreened(rows.unscreened(part)) if hopeful else None
+            if scores is None:
+                out[part] = self._statistics(*rows.screened(part))
+            else:
+                out[part] = self.scorer.to_statistic(scores)
+
+        with threads.using(n_jobs):
+            threads.spread(score, parts, "Scoring")
+        return out
+
+    def few_plain_rows(self, x: np.ndarray) -> Floats | None:
+        """The statistics of a few rows that need no encoding, else None. It saves a third of
+        the time of scoring one row."""
+        if x.ndim != 2 or x.shape[1] != self._plain_width or not 0 < len(x) <= self._few_rows:
+            return None
+        if x.dtype is not _FLOAT64 or not x.flags.carray:
+            if x.dtype.kind != "f":
+                return None
+            x = np.array(x, np.float64, order="C")
+        if not all_finite(x):
+            return None
+        return self._statistics(CompleteBlock(x, _NO_CODES[: len(x)]), None)
+
+    @property
+    def _scores_unscreened(self) -> bool:
+        return type(self.scorer).score_unscreened is not Scorer.score_unscreened
+
+    @cached_property
+    def _plain_width(self) -> int:
+        """The number of columns, if each is a watched number."""
+        return self.schema.n_numbers if self.schema.n_numbers == len(self.schema.columns) else -1
+
+    @cached_property
+    def _few_rows(self) -> int:
+        narrow = min(_FEW_CELLS // self._plain_width, _FEW_NARROW_ROWS)
+        return max(_FEW_ROWS, min(narrow, self.scorer.rows_for_one_thread))
+
+    def chunks(self, n_rows: int, most: int | None = None) -> list[slice]:
+        """Equal parts, an even number of them, however many threads there are."""
+        most = min(
+            most or self.scorer.chunk_rows, max(256, _CHUNK_CELLS // len(self.gaussian.mean))
+        )
+        alone = min(most, self.scorer.rows_for_one_thread)
+        n_parts = 1 if n_rows <= alone else 2 * -(-n_rows // (2 * most))
+        return threads.slices(n_rows, max(1, -(-n_rows // n_parts)))
+
+    def p_values(self, statistics: Floats, n_jobs: int | None = 1) -> Floats:
+        def p_values(part: slice) -> Floats:
+            with np.errstate(all="ignore"):
+                return self.distribution.p_values(
+                    finite(self.scorer.from_statistic(statistics[part]))
+                )
+
+        if len(statistics) <= 32768:
+            p = p_values(slice(None))
+        else:
+            with threads.using(n_jobs):
+                p = np.concatenate(threads.spread(p_values, threads.slices(len(statistics), 32768)))
+        # Rounding must not put a p-value on the other side of alpha from its flag.
+        below = np.minimum(p, np.nextafter(self.alpha, 0))
+        return np.where(statistics > self.threshold, below, np.maximum(p, self.alpha))
+
+    def raw_scores(self, block: Block) -> Floats:
+        return finite(self.scorer.score(block))
+
+    def unusable(self, block: Block, unreadable: Mask | None) -> Mask | None:
+        """The rows that cannot be scored, or None if there are surely none."""
+        if unreadable is None and self._has_measurement:
+            return None
+        empty = empty_rows(block, self.schema)
+        if unreadable is not None and unreadable.any():  # far quicker than looking row by row
+            empty |= unreadable.any(axis=1)
+        return empty
+
+    @cached_property
+    def _has_measurement(self) -> bool:
+        return bool(self.schema.varying[: self.schema.n_numbers].any())
+
+    @np.errstate(all="ignore")
+    def _statistics(self, block: Block, unreadable: Mask | None) -> Floats:
+        scores = self.raw_scores(block)
+        if self.blank_rows is not None and not block.is_plain():
+            scores = self.blank_rows.levelled(scores, count_blanks(block))
+        if self.support is not None:
+            scores = raised(scores, self.support.surprisal(block), self.raw_distribution)
+        statistics = self.scorer.to_statistic(scores)
+        unusable = self.unusable(block, unreadable)
+        if unusable is not None and unusable.any():
+            statistics = np.where(unusable, np.maximum(statistics, self._floor), statistics)
+        return statistics
+
+    @cached_property
+    def _floor(self) -> float:
+        """The least statistic of an unusable row. It is flagged whatever the limit."""
+        surprisal = max(UNUSABLE_SURPRISAL, 1 - np.log(self.alpha or 1))
+        floor = self.scorer.to_statistic(self.distribution.score_at(np.array([surprisal])))[0]
+        limit = self.threshold if np.isfinite(self.threshold) else -np.inf
+        return float(max(floor, np.nextafter(limit, np.inf)))
+
+
+def raised(scores: Floats, surprisals: Floats, distribution: Distribution) -> Floats:
+    """The scores that are more surprising than `scores` by `surprisals`."""
+    at = np.flatnonzero(surprisals)
+    if not len(at):
+        return scores
+    scores = scores.copy()
+    higher = distribution.score_at(distribution.surprisal(scores[at]) + surprisals[at])
+    scores[at] = finite(np.maximum(scores[at], higher))
+    return scores
+
+
+def finite(scores: Floats) -> Floats:
+    """A score that overflowed belongs to a row beyond all others."""
+    if abs(scores.item()) < LARGEST_SCORE if scores.size == 1 else all_finite(scores):
+        return scores
+    return np.nan_to_num(scores, nan=LARGEST_SCORE).clip(-LARGEST_SCORE, LARGEST_SCORE)
+
+
+def empty_rows(block: Block, schema: Schema) -> Mask:
+    """Rows with no value in any column that varies."""
+    first = int(schema.varying.argmax())
+    if first < schema.n_numbers:
+        empty = np.isnan(block.numbers[:, first])
+    else:
+        empty = block.codes[:, first - schema.n_numbers] < 0
+    if empty.any():
+        empty[empty] = block.take(empty).blanks()[:, schema.varying].all(axis=1)
+    return empty

@@ -1,0 +1,78 @@
+"""Training rows that arrive in batches: exact moments of them all, and a bounded sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from offkilter.arrays import Floats
+from offkilter.model.training import SAMPLE_ROWS, TrainingRows
+from offkilter.preprocessing.one_hot import OneHot
+from offkilter.stats.moments import Moments, PartialMoments
+from offkilter.tables.rows import Rows, stack
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stream(TrainingRows):
+    """`held` is a uniform sample, in order: the rows that drew the lowest lots."""
+
+    lots: Floats
+    n_seen: int
+    seen_summary: PartialMoments
+    seen_ranges: tuple[Floats, Floats]
+
+    @classmethod
+    def of(cls, batch: TrainingRows, earlier: Stream | None = None) -> Stream:
+        """`batch` may know more levels than `earlier`, listed after those that both know."""
+        n_before = earlier.n_seen if earlier else 0
+        lots = np.random.default_rng([batch.seed, n_before]).random(batch.n_rows)
+        drawn = _lowest(lots)
+        block, lots = batch.held.block(drawn), lots[drawn]
+        summary, (low, high) = batch.summary, batch.ranges
+        if earlier is not None:
+            lots = np.append(earlier.lots, lots)
+            drawn = _lowest(lots)
+            block, lots = stack([earlier.sample, block]).take(drawn), lots[drawn]
+            widened = _widened(earlier.summary, earlier.one_hot, batch.one_hot)
+            summary = PartialMoments.merged([widened, summary])
+            low, high = np.fmin(low, earlier.ranges[0]), np.fmax(high, earlier.ranges[1])
+        return cls(
+            Rows(*block),
+            batch.one_hot,
+            batch.seed,
+            lots=lots,
+            n_seen=n_before + batch.n_rows,
+            seen_summary=summary,
+            seen_ranges=(low, high),
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return self.n_seen
+
+    @property
+    def summary(self) -> PartialMoments:
+        return self.seen_summary
+
+    @property
+    def ranges(self) -> tuple[Floats, Floats]:
+        return self.seen_ranges
+
+
+def _lowest(lots: Floats) -> np.ndarray:
+    if len(lots) <= SAMPLE_ROWS:
+        return np.arange(len(lots))
+    return np.sort(np.argpartition(lots, SAMPLE_ROWS)[:SAMPLE_ROWS])
+
+
+def _widened(summary: PartialMoments, old: OneHot, new: OneHot) -> PartialMoments:
+    """With slots for the new levels, in which earlier rows have 0 (or NaN, where blank)."""
+    if old.starts == new.starts:
+        return summary
+    first_old, first_new = (np.searchsorted(each.owners, new.owners) for each in (old, new))
+    offset = np.arange(len(new.owners)) - first_new
+    existed = offset < np.bincount(old.owners)[new.owners]
+    source = first_old + offset * existed
+    n, mean, scatter = summary.complete
+    scatter = scatter[np.ix_(source, source)] * np.outer(existed, existed)
+    incomplete = np.take(summary.incomplete, source, axis=1) * existed
+    return PartialMoments(Moments(n, mean[source] * existed, scatter), incomplete, summary.weights)

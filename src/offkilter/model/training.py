@@ -1,0 +1,164 @@
+"""The rows that a method learns from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints, Mask
+from offkilter.calibration.folds import N_FOLDS, deal_folds
+from offkilter.native import columns, threads
+from offkilter.native.matrices import all_finite
+from offkilter.preprocessing.one_hot import OneHot
+from offkilter.stats.gaussian import Gaussian
+from offkilter.stats.moments import MAX_INCOMPLETE_ROWS, PartialMoments
+from offkilter.tables.rows import Block, CompleteBlock, Rows
+
+SAMPLE_ROWS = 20_000
+_BLOCK_CELLS = 1 << 19
+
+
+def draw(seed: int, n_rows: int, max_rows: int | None) -> Ints:
+    """The positions of a uniform sample, in order."""
+    if max_rows is None or n_rows <= max_rows:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(seed).choice(n_rows, max_rows, False, shuffle=False))
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """Learn from `sample`, from `block()`, or exactly and in bounded memory by `map_blocks`."""
+
+    held: Rows  # all the rows, or a uniform sample of those that were streamed
+    one_hot: OneHot
+    seed: int
+    meets_blanks: bool = True  # false for a refit that scores only complete held-out rows
+    known_ranges: tuple[Floats, Floats] | None = None
+    growth: float = 1.0  # for a part, how many times larger the sample is
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows `map_blocks` visits."""
+        return len(self.held)
+
+    @property
+    def n_levels(self) -> tuple[int, ...]:
+        return self.one_hot.n_levels
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    def index(self, max_rows: int | None = None) -> Ints:
+        """Positions in `held` of a uniform sample, in table order. It is the same on every call."""
+        return draw(self.seed, len(self.held), max_rows)
+
+    def block(self, max_rows: int | None = None) -> Block:
+        """The rows at `index(max_rows)`."""
+        if max_rows is None or len(self.held) <= max_rows:
+            return self.sample if len(self.held) <= SAMPLE_ROWS else self.held.block()
+        return self.held.block(self.index(max_rows))
+
+    def map_blocks[Result](self, work: Callable[[Block], Result]) -> list[Result]:
+        """`work` on every row, a block at a time and in order, spread over threads."""
+        width = self.one_hot.starts[-1]
+        size = max(min(_BLOCK_CELLS // width, 32768), 16 * width)
+        parts = threads.slices(len(self.held), size)
+        return threads.spread(lambda part: work(self.held.block(part)), parts)
+
+    def where(self, test: Callable[[Block], Mask]) -> Ints:
+        """The positions of the rows of `held` that pass."""
+        return np.flatnonzero(np.concatenate(TrainingRows.map_blocks(self, test)))
+
+    @cached_property
+    def sample_index(self) -> Ints:
+        return self.index(SAMPLE_ROWS)
+
+    @cached_property
+    def sample(self) -> Block:
+        """The rows whose held-out scores set the limit: all of them, up to SAMPLE_ROWS."""
+        whole = len(self.held) <= SAMPLE_ROWS
+        return self.held.block() if whole else self.held.block(self.sample_index)
+
+    @cached_property
+    def folds(self) -> Ints:
+        """The fold of each row of the sample."""
+        return deal_folds(self.sample)
+
+    def folds_at(self, index: Ints) -> Ints:
+        """The folds of any rows of `held`."""
+        return self.folds[np.searchsorted(self.sample_index, index).clip(max=len(self.folds) - 1)]
+
+    def part(self, kept: Mask | Ints) -> TrainingRows:
+        """Some rows of the sample, to be learnt from as if there were no others."""
+        rows = Rows(*self.sample.take(kept), complete=type(self.sample) is CompleteBlock)
+        growth = self.sample.n_rows / max(len(rows), 1)
+        return TrainingRows(rows, self.one_hot, self.seed, self._held_out_has_gaps, growth=growth)
+
+    @cached_property
+    def held_out(self) -> Block:
+        """The sample as its folds' models see it: a level confined to one fold is unseen."""
+        codes = self.sample.codes.copy()
+        for column, n_levels in zip(codes.T, self.n_levels, strict=True):
+            present = np.zeros((n_levels + 1, N_FOLDS), bool)  # blanks land in the last row
+            present[column, self.folds] = True
+            confined = present.sum(axis=1) == 1
+            confined[-1] = False
+            column[confined[column]] = n_levels
+        return self.sample._replace(codes=codes)
+
+    @cached_property
+    def _held_out_has_gaps(self) -> bool:
+        numbers, codes = self.held_out
+        if self.held_out.is_plain():
+            return False
+        return not all_finite(numbers) or bool(((codes < 0) | (codes == self.n_levels)).any())
+
+    def only(self, index: Ints) -> TrainingRows:
+        """Some rows of `held`, as the whole of a table."""
+        return TrainingRows(self.held.only(index), self.one_hot, self.seed)
+
+    @cached_property
+    def expanded(self) -> Floats:
+        """The sample, one-hot encoded, with NaN for blanks."""
+        return self.one_hot.expand(self.sample)
+
+    @cached_property
+    def summary(self) -> PartialMoments:
+        """Of every row, one-hot encoded."""
+        if self.n_rows == self.sample.n_rows:
+            return self._sample_summary
+        keep, one_hot = min(1.0, 2 * MAX_INCOMPLETE_ROWS / self.n_rows), self.one_hot
+        return PartialMoments.merged(
+            self.map_blocks(lambda rows: PartialMoments.of(one_hot.expand(rows), keep))
+        )
+
+    @cached_property
+    def _sample_summary(self) -> PartialMoments:
+        return PartialMoments.of(self.expanded)
+
+    @cached_property
+    def gaussian(self) -> Gaussian:
+        """A steady Gaussian of the sample. It fills blanks and says what a cell should be."""
+        return self.sample_gaussian.shrunk()
+
+    @cached_property
+    def sample_gaussian(self) -> Gaussian:
+        return Gaussian.fit(self._sample_summary, self.expanded, self.one_hot.n_tied, self.growth)
+
+    def exact_gaussian(self, columns: Ints) -> Gaussian:
+        """Of every row, over some columns of the one-hot matrix."""
+        x = self.expanded
+        if len(columns) < x.shape[1]:
+            x = x[: SAMPLE_ROWS // 5, columns]
+        elif self.n_rows == len(x):
+            return self.sample_gaussian
+        return Gaussian.fit(self.summary.only(columns), x, self.one_hot.n_tied, self.growth)
+
+    @cached_property
+    def ranges(self) -> tuple[Floats, Floats]:
+        """The least and greatest value of each number column over every row."""
+        if self.known_ranges is not None:
+            return self.known_ranges
+        parts = np.array(self.map_blocks(lambda rows: columns.ranges(rows.numbers)[:2]))
+        return parts[:, 0].min(axis=0), parts[:, 1].max(axis=0)

@@ -1,1 +1,0 @@
-"""What every method learns about normal rows: moments, features and the support."""

@@ -1,0 +1,1 @@
+"""Fitted transforms that any method may sit behind."""

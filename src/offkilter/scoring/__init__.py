@@ -1,1 +1,0 @@
-"""The scorer that a method supplies, and its way from scores to verdicts."""

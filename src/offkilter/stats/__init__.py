@@ -1,0 +1,1 @@
+"""Moments, Gaussians, distributions and multiple testing, on plain arrays."""

@@ -1,0 +1,173 @@
+"""Dates and times as people write them."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from offkilter.errors import OffkilterError
+from offkilter.tables.formats.options import option
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
+_CLOCK = (
+    r"(?:(?<before>午前|午後|오전|오후|上午|下午) ?)?"
+    r"(?<hour>\d\d?)[:.時时](?<minute>\d\d)(?:[:.分](?:(?<second>\d\d)(?:[.,](?<part>\d+))?秒?)?)?"
+    r"(?: ?(?<after>[ap])\.?m\.?)?"
+)
+_DATE = (
+    rf"(?<a>\d{{4}}|\d\d?|{_MONTH})(?:[-/.年년] ?| )(?<b>\d\d?|{_MONTH})(?:[-/.,月월] ?| )"
+    r"(?<c>\d{4}|\d\d?)[.日일]?"
+)
+_ZONE = r"(?: ?(?<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?))?"
+_MOMENT = rf"^{_DATE}(?:(?:t|,? +){_CLOCK}{_ZONE})?$"
+_TIME = rf"^{_CLOCK}$"
+# Three numbers with spaces, or as in version 1.2.10, are no date; 12.30 is no time.
+_NEITHER = r"^(\d+ \d+ \d+|\d\.\d+\.\d\d?|\d+\.\d\.\d\d?|\d+\.\d+\.?)$"
+_ISO = r"^\d{4}([-/])\d\d[-/]\d\d(?:([ T])\d\d:\d\d(:\d\d)?(\.\d+)?)?$"
+DURATION = r"^(\d{1,9}):(\d\d):(\d\d(?:[.,]\d+)?)$"
+_DATE_NAME = r"(?i)\bdate\b|^date|date$|timestamp|datum|fecha|日付|日時|年月日|날짜|일자|일시|日期"
+_DAY_NUMBERS = (25_569, 73_050)  # a spreadsheet's numbers for 1970 to 2099
+
+# By date order. The key is None where that is not in question: 2024-01-31, 31 Jan 2024, 12:30.
+Readings = dict[str | None, pl.Series]
+
+
+def looks_like_date(cells: pl.Series) -> pl.Series:
+    text = _folded(cells)
+    return (text.str.contains(_MOMENT) | text.str.contains(_TIME)) & ~text.str.contains(_NEITHER)
+
+
+def readings(cells: pl.Series, orders: Sequence[str]) -> Readings:
+    """The readings that fit the most cells, with null for the others."""
+    text = _folded(cells)
+    text = text.set(text.str.contains(_NEITHER).fill_null(False), None)
+    parts = text.str.extract_groups(_MOMENT).struct.unnest()
+    if not parts["a"].str.contains(r"^\d\d?$").any():
+        orders = orders[:1]
+    found: Readings = {order: _moments(parts, order) for order in orders}
+    times = text.str.extract_groups(_TIME).struct.unnest().select(_clock()).to_series()
+    most = max((reading.count() for reading in found.values()), default=-1)
+    if times.count() > most:
+        return {None: times}
+    first, *others = found.values()
+    if all(first.equals(other) for other in others):
+        return {None: first}
+    return {order: reading for order, reading in found.items() if reading.count() == most}
+
+
+def read(cells: pl.Series, found: Readings, order: str | None) -> pl.Series:
+    """Dates, or text with the readable cells in ISO form if there are stray ones."""
+    dates = found[order if order in found else _likely_order(cells, found)].alias(cells.name)
+    return dates if dates.count() == cells.count() else dates.cast(pl.String).fill_null(cells)
+
+
+def as_seconds(cells: pl.Series) -> pl.Series:
+    """Durations such as 1:00:42 respelt in seconds; other cells as they are."""
+    parts = cells.str.replace(",", ".").str.extract_groups(DURATION).struct.unnest()
+    hours, minutes, seconds = parts.cast(pl.Float64).get_columns()
+    total = (3600 * hours + 60 * minutes + seconds).round(6)
+    # The zeros keep 1.234 from passing for a thousand.
+    return (total.cast(pl.String) + "000").fill_null(cells).alias(cells.name)
+
+
+def from_day_numbers(cells: pl.Series, *, is_known: bool) -> pl.Series | None:
+    """Dates that lost their format in a spreadsheet, if the column is known or named as dates."""
+    if not (is_known or re.search(_DATE_NAME, cells.name)) or not cells.count():
+        return None
+    if not cells.is_between(*_DAY_NUMBERS).all():
+        return None
+    seconds = ((cells.cast(pl.Float64) - _DAY_NUMBERS[0]) * 86_400).round().cast(pl.Int64)
+    moments = (seconds * 1_000_000).cast(pl.Datetime("us"))
+    return moments if (seconds % 86_400 != 0).any() else moments.dt.date()
+
+
+def _likely_order(cells: pl.Series, found: Readings) -> str | None:
+    """The order where several fit. Refuses if it matters and the cells give no hint."""
+    if len(found) == 1:
+        return next(iter(found))
+    if "dmy" in found and cells.str.contains(r"^\d\d?\. ?\d\d?\. ?\d{4}").any():
+        return "dmy"
+    # In 24/01/30, 24/01/31 the part that varies is the day, not the year.
+    years = {order: reading.dt.year().n_unique() for order, reading in found.items()}
+    first, *others = (order for order in found if years[order] == min(years.values()))
+    if "dmy" in (first, *others) and cells.str.contains(r"^\d\d\.\d\d\.").any():
+        return "dmy"
+    for other in others:
+        differing = cells.filter(found[first] != found[other])
+        if len(differing):
+            raise OffkilterError(
+                f"the date {differing[0]!r} in column {cells.name!r} can be read in two ways. "
+                f"Name the order of day, month and year: pass {option('date_order', first)} "
+                f"or {option('date_order', other)}."
+            )
+    return first
+
+
+def _folded(cells: pl.Series) -> pl.Series:
+    return cells.str.normalize("NFKC").str.to_lowercase()
+
+
+def read_iso(cells: pl.Series) -> pl.Series | None:
+    """The usual spelling, at a small part of the general cost."""
+    if not cells.count() or not (match := re.match(_ISO, cells.drop_nulls()[0])):
+        return None
+    mark, gap, seconds, fraction = match.groups()
+    spelling = f"%Y{mark}%m{mark}%d"
+    if gap:
+        spelling += f"{gap}%H:%M" + ":%S" * bool(seconds) + "%.f" * bool(fraction)
+    dtype = pl.Datetime("us") if gap else pl.Date
+    dates = cells.str.strptime(dtype, spelling, strict=False, cache=False)
+    is_whole = dates.count() == cells.count() and (cells.str.len_bytes() >= 10).all()
+    return dates if is_whole else None
+
+
+def _clock() -> pl.Expr:
+    half = pl.coalesce("before", "after")
+    hour = pl.col("hour").cast(pl.Int32, strict=False)
+    afternoon = half.is_in(["p", "午後", "오후", "下午"]).cast(pl.Int32)
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * afternoon)
+    second, part = pl.col("second").fill_null("00"), pl.col("part").fill_null("0")
+    text = pl.format("{}:{}:{}.{}", hour, "minute", second, part)
+    return text.str.to_time("%H:%M:%S%.f", strict=False)
+
+
+def _moments(parts: pl.DataFrame, order: str) -> pl.Series:
+    """Cells read in `order`, save those that show their own by a full year or a month's name."""
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    year_first = (a.str.contains(r"^\d{4}$")) | (
+        pl.lit(order == "ymd") & (c.str.len_bytes() < 4) & ~(a + b).str.contains("[a-z]")
+    )
+    month_first = a.str.contains("[a-z]") | (pl.lit(order == "mdy") & ~b.str.contains("[a-z]"))
+    fits = year_first | (a + b).str.contains("[a-z]") | pl.lit(order != "ymd")
+    year = pl.when(year_first).then(a).when(fits).then(c)
+    month = pl.when(~year_first & month_first).then(a).otherwise(b)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    century = pl.when(year >= "69").then(pl.lit("19")).otherwise(pl.lit("20"))
+    year = (
+        pl.when(year.str.len_bytes() == 2)
+        .then(century + year)
+        .when(year.str.len_bytes() == 4)
+        .then(year)
+    )
+    month = month.str.head(3).replace(_MONTHS, [str(number) for number in range(1, 13)])
+    date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
+    if not parts["hour"].count():
+        return parts.select(date).to_series()
+    clock = pl.when(pl.col("hour").is_null()).then(pl.time(0)).otherwise(_clock())
+    moment = date.dt.combine(clock, time_unit="us")
+    # Loggers write the end of a day as 24:00.
+    is_day_end = (pl.col("hour") == "24") & (pl.col("minute") == "00")
+    moment = (
+        pl.when(is_day_end)
+        .then(date.cast(pl.Datetime("us")) + pl.duration(days=1))
+        .otherwise(moment)
+    )
+    if parts["zone"].count():
+        zone = (
+            pl.col("zone").str.replace(r"^[a-z]+$", "+00").str.replace(":", "").str.pad_end(5, "0")
+        )
+        hhmm = zone.cast(pl.Int32, strict=False)
+        minutes = hhmm.sign() * (hhmm.abs() // 100 * 60 + hhmm.abs() % 100)
+        moment = (moment - pl.duration(minutes=minutes)).dt.replace_time_zone("UTC")
+    return parts.select(moment).to_series()

@@ -1,0 +1,140 @@
+"""CSV and TSV as rows of text. polars splits regular files, and the csv module the rest."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+import polars as pl
+
+from offkilter.errors import OffkilterError
+from offkilter.tables.formats import limits
+from offkilter.tables.formats.clean_csv import read_clean_csv
+from offkilter.tables.formats.decoding import BOM, Decoder
+from offkilter.tables.formats.dialect import Dialect, csv_reader, find_dialect
+from offkilter.tables.formats.header import HEAD_ROWS, is_specification
+from offkilter.tables.formats.layout import Cells, Facts, name_key
+from offkilter.tables.formats.options import ReadOptions, option
+from offkilter.tables.formats.sources import Opened
+
+# A quote opens a quoted cell only at the cell's start; elsewhere it stands for inches.
+_WHOLE_ROWS = re.compile(
+    rb'(?:(?:(?<![^\n,;\t| ])"(?:[^"]++|"")*+"|[^"\n]++|(?<=[^\n,;\t| ])")*+\n)*+'
+)
+_LINES_TO_SEE_A_HEADER = 20
+
+
+def read_delimited(
+    source: Opened, options: ReadOptions, like: Facts, whole: bool
+) -> Iterator[Cells]:
+    """All rows at once if `whole`, or else a block at a time."""
+    if whole and source.path and (cells := read_clean_csv(source.path, options, like)):
+        yield cells
+        return
+    decoder = Decoder(options.encoding, like.get("encoding"))
+    blocks = _whole_rows(decoder([source.stream.read()] if whole else source.blocks()))
+    head = b""
+    for block in blocks:
+        head += block
+        if not whole and _is_enough(head, options, like):
+            break
+    dialect = find_dialect(head, options, like)
+    body = head.split(b"\n", dialect.lines_before_data)[dialect.lines_before_data :]
+    del head
+    rows_before = 0
+    for block in chain(body or [b""], blocks):
+        frame = _split(block, dialect, rows_before)
+        yield dialect.cells(frame, decoder.encoding, rows_before)
+        rows_before += frame.height
+
+
+def _whole_rows(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Blocks cut between rows, with line feeds for line ends."""
+    rest, after_return, is_first = b"", False, True
+    for block in blocks:
+        if not block:
+            continue
+        ends_in_return = block.endswith(b"\r")
+        block = block.removeprefix(b"\n" if after_return else BOM if is_first else b"")
+        after_return, is_first = ends_in_return, False
+        if b"\r" in block:
+            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        block = rest + block
+        end = _end_of_rows(block)
+        rest = block[end:]
+        limits.check_row_bytes(len(rest))
+        if end:
+            yield block[:end]
+    yield rest
+
+
+def _end_of_rows(text: bytes) -> int:
+    end = text.rfind(b"\n") + 1
+    if b'"' not in text or text.count(b'"', 0, end) % 2 == 0:
+        return end
+    rows = _WHOLE_ROWS.match(text)
+    return rows.end() if rows else 0
+
+
+def _is_enough(head: bytes, options: ReadOptions, like: Facts) -> bool:
+    """Whether the rows so far show a header and data, so that a pipe need not wait for more."""
+    lines = head.count(b"\n")
+    if lines <= (options.header_row or 0) or not head.strip():
+        return False
+    if lines >= HEAD_ROWS + (options.header_row or 0):
+        return True
+    dialect = find_dialect(head, options, like)
+    names = [name_key(name) for name in dialect.header.names if name]
+    if options.header_row is None and lines < _LINES_TO_SEE_A_HEADER:
+        known = like.get("kinds")
+        if not (any(name in known for name in names) if known else len(names) > 1):
+            return False
+    return any(any(row) and not is_specification(row) for row in dialect.sample)
+
+
+def _split(block: bytes, dialect: Dialect, rows_before: int) -> pl.DataFrame:
+    limits.check_padding(block.count(b"\n"), len(dialect.schema), len(block))
+    if block and not dialect.is_padded:
+        try:
+            # The first line keeps polars from taking the text for a packed file.
+            return pl.read_csv(
+                b"\n" + block,
+                skip_lines=1,
+                has_header=False,
+                separator=dialect.separator,
+                schema=dialect.schema,
+                missing_columns="insert",
+            )
+        except pl.exceptions.PolarsError:
+            pass
+    rows = _irregular_rows(block, dialect, dialect.header.rows_before_data + rows_before)
+    parts = iter(lambda: list(islice(rows, 50_000)), [])
+    return pl.concat([dialect.frame_of(part) for part in chain([[]], parts)])
+
+
+def _irregular_rows(block: bytes, dialect: Dialect, rows_before: int) -> Iterator[list[str]]:
+    """Rows with stray quotes or spare separators, unless those would shift or swallow cells."""
+    width, separator = len(dialect.schema), dialect.separator
+    lines = [line.decode() for line in io.BytesIO(block)]
+    reader, start, number = csv_reader(lines, separator), 0, rows_before + 1
+    try:
+        for row in reader:
+            if any("\n" in cell for cell in row):
+                list(csv_reader(lines[start : reader.line_num], separator, strict=True))
+            if any(cell.strip() for cell in row[width:]):
+                raise OffkilterError(
+                    f"row {number} has {len(row)} cells but the header has {width}: "
+                    f"{lines[start].strip()[:80]!r}. Put quotes around cells that contain "
+                    f"{separator!r}; or if the table was misjudged, pass an option such as "
+                    f"{option('separator', ';')} or {option('header_row', number)}."
+                )
+            yield row
+            start, number = reader.line_num, number + 1
+    except csv.Error as error:
+        if "limit" in str(error):
+            raise limits.long_cell(f"row {number}") from None
+        raise OffkilterError(
+            f"row {number} opens a quote that is not closed: {lines[start].strip()[:80]!r}. "
+            "Close or remove it."
+        ) from None
