@@ -396,3 +396,23 @@ def test_values_can_be_names_above_a_column_of_identifiers(names):
 def test_durations_follow_a_training_workbook():
     read = columns("wait,n\n1:00:42,1\n0:00:01.234,2\n,3\n", {"kinds": {"wait": "number"}})
     assert read["wait"] == [3642, 1.234, None]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("温度,判定", "cp932"),
+        ("압력,판정", "cp949"),
+        ("转速,结果", "gbk"),
+        ("Café,x", "cp1252"),
+        ("Temp °C,x", "cp1252"),
+        ("温度,判定", "utf-16"),
+        ("x,y", "utf-16-be"),
+        ("é,x", "utf-8"),
+    ],
+)
+@pytest.mark.parametrize("height", [1, 3000])
+def test_a_word_or_two_among_numbers_show_the_encoding(name, encoding, height):
+    assert list(columns((f"{name}\r\n" + "1.25,2\r\n" * height).encode(encoding))) == name.split(
+        ","
+    )

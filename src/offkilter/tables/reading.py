@@ -8,7 +8,7 @@ import polars as pl
 
 from offkilter.errors import OffkilterError
 from offkilter.tables.formats.delimited import read_delimited
-from offkilter.tables.formats.layout import Cells, Facts, Layout, name_key
+from offkilter.tables.formats.layout import Facts, Layout, RawRows, name_key
 from offkilter.tables.formats.options import ReadOptions, option
 from offkilter.tables.formats.records import PARQUET_MAGIC, read_json_lines, read_parquet
 from offkilter.tables.formats.sources import Opened, Source, expand, name_of, opened
@@ -29,11 +29,24 @@ __all__ = [
 
 
 def read_table(source: Source, **options: Any) -> pl.DataFrame:
-    """Read a table from a path, from "-" (standard input) or from a binary file object.
+    r"""Read a CSV, TSV, Excel, Parquet or JSON Lines file as a polars frame.
 
     The format, encoding, separator, decimal mark and header row are found from the content.
-    The keywords of `ReadOptions` override each guess: `sheet`, `encoding`, `separator`,
-    `decimal`, `date_order`, `header_row`, `footer_rows`, `missing`, `columns` and `ignore`.
+
+    Parameters
+    ----------
+    source : a path, "-" for standard input, or a file object in binary mode. It may be gzipped.
+    **options : keywords of `ReadOptions`, each of which overrides a guess: `sheet`, `encoding`,
+        `separator`, `decimal`, `date_order`, `header_row`, `footer_rows`, `missing`, `columns`
+        and `ignore`.
+
+    Example
+    -------
+    >>> import io
+    >>> import offkilter as ok
+    >>> saved = io.BytesIO(b"Line 3\n\nlot;mass\n007;1.234,5\n008;void\n")
+    >>> ok.read_table(saved, missing="void").rows()
+    [('007', 1234.5), ('008', None)]
     """
     return open_table(source, ReadOptions(**options)).frame
 
@@ -41,9 +54,21 @@ def read_table(source: Source, **options: Any) -> pl.DataFrame:
 def open_table(
     source: Source, options: ReadOptions | None = None, like: Facts | None = None
 ) -> Table:
-    """Read a whole table, keeping its cells as written and the record of how it was read.
+    r"""Read a whole table, keeping its cells as written and the record of how it was read.
 
-    `like` is `layout.facts()` of an earlier file. It settles what this file leaves in doubt.
+    Parameters
+    ----------
+    source : a path, "-" for standard input, or a file object in binary mode.
+    options : what to take in place of the guesses.
+    like : `layout.facts()` of an earlier file. It settles what this file leaves in doubt.
+
+    Example
+    -------
+    >>> import io
+    >>> from offkilter.tables.reading import open_table
+    >>> training = open_table(io.BytesIO(b"x;y\n0,50;1\n"))
+    >>> open_table(io.BytesIO(b"x;y\n1,234;2\n"), like=training.layout.facts()).frame.rows()
+    [(1.234, 2)]
     """
     tables = list(_tables(source, options or ReadOptions(), like or {}, whole=True))
     if not tables:
@@ -57,9 +82,22 @@ def open_batches(
     rows_per_batch: int = 100_000,
     like: Facts | None = None,
 ) -> Iterator[Table]:
-    """Read a file, a folder or a glob pattern in bounded memory, `rows_per_batch` rows at most.
+    r"""Read a table in parts, in bounded memory. Each part is read like those before it.
 
-    Each batch is read like those before it. A pipe gives its rows as they arrive.
+    Parameters
+    ----------
+    source : a file, a folder, a glob pattern, or a pipe, which gives its rows as they arrive.
+    options : what to take in place of the guesses.
+    rows_per_batch : the most rows in a part.
+    like : `layout.facts()` of an earlier file. It settles what these files leave in doubt.
+
+    Example
+    -------
+    >>> import io
+    >>> from offkilter.tables.reading import open_batches
+    >>> saved = io.BytesIO(b"x,y\n1,2\n3,4\n5,6\n")
+    >>> [batch.frame.height for batch in open_batches(saved, rows_per_batch=2)]
+    [2, 1]
     """
     if rows_per_batch < 1:
         raise OffkilterError(f"rows_per_batch is {rows_per_batch}; give 1 or more.")
@@ -78,7 +116,7 @@ def _tables(source: Source, options: ReadOptions, like: Facts, whole: bool) -> I
         yield from tidy(_cells(file, options, like, whole), name_of(source), options, like)
 
 
-def _cells(file: Opened, options: ReadOptions, like: Facts, whole: bool) -> Iterator[Cells]:
+def _cells(file: Opened, options: ReadOptions, like: Facts, whole: bool) -> Iterator[RawRows]:
     """Content decides the format, since names lie and pipes have none."""
     start = file.stream.peek(64)[:64]
     if start.startswith(ZIP_MAGIC) and start[30:].startswith(b"offkilter-model"):

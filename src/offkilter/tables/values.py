@@ -4,6 +4,7 @@ Polars' expressions, which lie behind `.str`, `fill_null` and the like, hang in 
 So nothing that reads a table in memory uses them.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +12,11 @@ import numpy as np
 import polars as pl
 
 from offkilter.arrays import Ints
+from offkilter.tables.blanks import BLANK_PATTERN
 from offkilter.tables.frames import as_text
 
 BLANK = -1
-_BLANK_WORDS = ["", "-", "?", "#n/a", "n/a", "na", "nan", "none", "null"]
+_BLANK = re.compile(BLANK_PATTERN)
 
 
 def holds_numbers(column: np.ndarray | pl.Series) -> bool:
@@ -33,13 +35,13 @@ def as_numbers(column: np.ndarray | pl.Series, blank_words: tuple[str, ...] = ()
         return column.to_physical().to_numpy() / 1e9
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return column.cast(pl.Float64).to_numpy()
-    text, blanks = as_text(column), {*_BLANK_WORDS, *(word.lower() for word in blank_words)}
+    text, blanks = as_text(column), {word.lower() for word in blank_words}
     numbers = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
 
     def read(spellings: list[str]) -> np.ndarray:
         bare = pl.Series(spellings, dtype=pl.String).cast(pl.Float64, strict=False)
         is_stray = [
-            number is None and spelling.lower() not in blanks
+            number is None and spelling.lower() not in blanks and not _BLANK.match(spelling)
             for number, spelling in zip(bare.to_list(), spellings, strict=True)
         ]
         return np.where(is_stray, np.inf, bare.to_numpy())

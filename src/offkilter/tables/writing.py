@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, Self
 
-import narwhals as nw
 import polars as pl
+lazy import narwhals as nw
 
 from offkilter.errors import OffkilterError
 from offkilter.tables.formats.atomic import Destination, atomic_write, check_path
@@ -58,8 +58,24 @@ def write_table(
 ) -> None:
     """Write a frame in the format that the name's suffix says; "-" is CSV on standard output.
 
-    `highlight` maps the position of each flagged row, from 0, to the names of its blamed
-    columns; xlsx colours them. No path in `protect` is overwritten.
+    The file is replaced in one step, so an error leaves the old one whole.
+
+    Parameters
+    ----------
+    frame : a polars or pandas frame, or an Arrow table.
+    destination : a path that ends in .csv, .tsv or .jsonl (each also with .gz), .xlsx or .parquet.
+    highlight : the position of each flagged row, from 0, with the names of its blamed columns.
+        Only xlsx shows them.
+    protect : paths that must not be overwritten, such as the inputs.
+
+    Example
+    -------
+    >>> import offkilter as ok
+    >>> import polars as pl
+    >>> parts = pl.DataFrame({"lot": ["007", "008"], "mass": [5.1, 9.9]})
+    >>> ok.write_table(parts, "parts.xlsx", highlight={1: ["mass"]})
+    >>> ok.read_table("parts.xlsx").rows()
+    [('007', 5.1), ('008', 9.9)]
     """
     with TableWriter(destination, protect=protect) as writer:
         writer.write(frame, highlight)
@@ -84,7 +100,24 @@ def check_destination(destination: Destination, protect: Iterable[Destination] =
 
 
 class TableWriter:
-    """Writes a table in parts. The file appears, whole, when the `with` block ends."""
+    """Writes a table in parts. The file appears, whole, when the `with` block ends.
+
+    Parameters
+    ----------
+    destination : a path, whose suffix names the format as for `write_table`, or "-".
+    protect : paths that must not be overwritten, such as the inputs.
+
+    Example
+    -------
+    >>> import offkilter as ok
+    >>> import polars as pl
+    >>> from offkilter.tables.writing import TableWriter
+    >>> with TableWriter("parts.parquet") as writer:
+    ...     writer.write(pl.DataFrame({"mass": [5.1, 5.2]}))
+    ...     writer.write(pl.DataFrame({"mass": [4.9]}))
+    >>> ok.read_table("parts.parquet")["mass"].to_list()
+    [5.1, 5.2, 4.9]
+    """
 
     def __init__(self, destination: Destination, *, protect: Iterable[Destination] = ()) -> None:
         check_destination(destination, protect)
@@ -125,6 +158,8 @@ def _format_writer(
         if kind in ("xlsx", "parquet"):
             scratch = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
             writer = (SheetWriter if kind == "xlsx" else _ParquetWriter)(file, scratch)
+            if isinstance(writer, SheetWriter):
+                stack.callback(writer.close)
             yield writer
             writer.finish()
         elif str(destination).lower().endswith(".gz"):

@@ -11,17 +11,12 @@ from functools import partial
 
 import polars as pl
 
+from offkilter.tables.blanks import BLANK_PATTERN, BLANK_TEXT
 from offkilter.tables.formats import dates, numbers
 from offkilter.tables.formats.layout import Facts, Layout, name_key
 from offkilter.tables.formats.options import DATE_ORDERS, ReadOptions
 
 PADDING = " \t\r\n\0\u00a0\u3000\u200b\ufeff"
-# What programs write for a blank. "None", "-" and "?" may be real levels of a text column.
-_BLANK_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
-_BLANK_VALUE = (
-    r"(?i)^(|#?n[/.]?a\.?|<na>|-?nan|nat|null|\\n|none|nil|missing|k\.a\.|\?+|\.+"
-    r"|[-−–—―ー－]+|/+|欠測|欠損|なし|없음|无|缺失)$"
-)
 _IP_ADDRESS = r"^((1?\d?\d|2[0-5]\d)\.){3}(1?\d?\d|2[0-5]\d)$"
 _TRUTHS = {
     **dict.fromkeys(["TRUE", "True", "WAHR", "VRAI"], "true"),
@@ -33,7 +28,7 @@ _NO_NUMBER = r"\d[-/:]\d|^\p{L}.*\d"
 
 
 def looks_blank(cells: pl.Series) -> pl.Series:
-    return cells.str.contains(_BLANK_VALUE)
+    return cells.str.contains(BLANK_PATTERN)
 
 
 def looks_like_value(cells: pl.Series) -> pl.Series:
@@ -124,7 +119,7 @@ def _plain_numbers(cells: pl.Series) -> _Column | None:
     """The column, if it needs no more than a cast, at a small part of the general cost."""
     mark, cast = ".", numbers.to_numbers(cells)
     if cast is None:
-        cells = _blanked(cells, cells.is_in(_BLANK_TEXT))
+        cells = _blanked(cells, cells.is_in(BLANK_TEXT))
         if not cells.str.contains(".", literal=True).any():
             mark = ","
         cast = numbers.to_numbers(cells.str.replace(mark, ".", literal=True))
@@ -175,7 +170,7 @@ def _spelled_values(cells: pl.Series, kind: str | None, unit: str | None) -> _Co
 def _tidy_text(cells: pl.Series, kind: str | None) -> pl.Series:
     if cells.str.len_chars().sum() < cells.str.len_bytes().sum():
         cells = cells.str.normalize("NFC")
-    blanks = [word for word in _BLANK_TEXT if (kind, word) != ("code", "NA")]
+    blanks = [word for word in BLANK_TEXT if (kind, word) != ("code", "NA")]
     if cells.is_in([*blanks, *_TRUTHS]).any():
         cells = cells.replace(dict.fromkeys(blanks) | _TRUTHS)
     return cells

@@ -11,24 +11,24 @@ import polars as pl
 
 from offkilter.errors import OffkilterError
 from offkilter.tables.formats import limits, numbers
-from offkilter.tables.formats.decoding import Decoder
+from offkilter.tables.formats.decoding import Transcoder
 from offkilter.tables.formats.dialect import HEAD_BYTES, Dialect, Schema, find_dialect
-from offkilter.tables.formats.layout import Cells, Facts, name_key
+from offkilter.tables.formats.layout import Facts, RawRows, name_key
 from offkilter.tables.formats.options import ReadOptions
 
 _SCAN_BYTES = 1 << 16  # stays in cache; blocks of 1 MiB take three times as long
 _NARROW = 64  # columns; padding short lines to this width cannot multiply a file's size by much
 
 
-def read_clean_csv(path: Path, options: ReadOptions, like: Facts) -> Cells | None:
+def read_clean_csv(path: Path, options: ReadOptions, like: Facts) -> RawRows | None:
     before = path.stat()
     if before.st_size <= HEAD_BYTES or options.decimal == ",":
         return None
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES).replace(b"\r\n", b"\n").rpartition(b"\n")[0]
-    decoder = Decoder(options.encoding, like.get("encoding"))
-    text = next(decoder([head + b"\n"]))
-    if not head or b"\r" in head or decoder.encoding not in (None, "utf-8", "utf-8-sig"):
+    transcoder = Transcoder(options.encoding, like.get("encoding"))
+    text = next(transcoder([head + b"\n"]))
+    if not head or b"\r" in head or transcoder.encoding not in (None, "utf-8", "utf-8-sig"):
         return None
     dialect = find_dialect(text.removeprefix("\ufeff".encode()), options, like)
     if dialect.is_padded or len(dialect.sample) < 10:
@@ -60,7 +60,7 @@ def read_clean_csv(path: Path, options: ReadOptions, like: Facts) -> Cells | Non
         return None
     if any(cells.dtype == pl.Int64 and numbers.has_long_digits(cells) for cells in frame):
         return None
-    return replace(dialect.cells(frame, decoder.encoding), written=written)
+    return replace(dialect.cells(frame, transcoder.encoding), written=written)
 
 
 def _number_types(path: Path, dialect: Dialect, like: Facts) -> Schema:

@@ -11,10 +11,10 @@ import polars as pl
 from offkilter.errors import OffkilterError
 from offkilter.tables.formats import limits
 from offkilter.tables.formats.clean_csv import read_clean_csv
-from offkilter.tables.formats.decoding import BOM, Decoder
+from offkilter.tables.formats.decoding import BOM, Transcoder
 from offkilter.tables.formats.dialect import Dialect, csv_reader, find_dialect
 from offkilter.tables.formats.header import HEAD_ROWS, is_specification
-from offkilter.tables.formats.layout import Cells, Facts, name_key
+from offkilter.tables.formats.layout import Facts, RawRows, name_key
 from offkilter.tables.formats.options import ReadOptions, option
 from offkilter.tables.formats.sources import Opened
 
@@ -27,13 +27,13 @@ _LINES_TO_SEE_A_HEADER = 20
 
 def read_delimited(
     source: Opened, options: ReadOptions, like: Facts, whole: bool
-) -> Iterator[Cells]:
+) -> Iterator[RawRows]:
     """All rows at once if `whole`, or else a block at a time."""
     if whole and source.path and (cells := read_clean_csv(source.path, options, like)):
         yield cells
         return
-    decoder = Decoder(options.encoding, like.get("encoding"))
-    blocks = _whole_rows(decoder([source.stream.read()] if whole else source.blocks()))
+    transcoder = Transcoder(options.encoding, like.get("encoding"))
+    blocks = _whole_rows(transcoder([source.stream.read()] if whole else source.blocks()))
     head = b""
     for block in blocks:
         head += block
@@ -45,7 +45,7 @@ def read_delimited(
     rows_before = 0
     for block in chain(body or [b""], blocks):
         frame = _split(block, dialect, rows_before)
-        yield dialect.cells(frame, decoder.encoding, rows_before)
+        yield dialect.cells(frame, transcoder.encoding, rows_before)
         rows_before += frame.height
 
 

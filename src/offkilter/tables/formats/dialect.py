@@ -14,7 +14,7 @@ import polars as pl
 from offkilter.errors import OffkilterError
 from offkilter.tables.formats import limits
 from offkilter.tables.formats.header import HEAD_ROWS, Header, find_header
-from offkilter.tables.formats.layout import Cells, Facts, Layout
+from offkilter.tables.formats.layout import Facts, Layout, RawRows
 from offkilter.tables.formats.options import ReadOptions
 
 Schema = dict[str, type[pl.DataType]]
@@ -44,7 +44,7 @@ class Dialect:
         }
         return pl.DataFrame(columns, schema=self.schema)
 
-    def cells(self, frame: pl.DataFrame, encoding: str | None, rows_before: int = 0) -> Cells:
+    def cells(self, frame: pl.DataFrame, encoding: str | None, rows_before: int = 0) -> RawRows:
         header = self.header
         layout = Layout(
             "TSV" if self.separator == "\t" else "CSV",
@@ -53,7 +53,7 @@ class Dialect:
             header_row=header.row,
             skipped_rows=header.skipped,
         )
-        return Cells(frame, header.names, layout, header.rows_before_data + rows_before + 1)
+        return RawRows(frame, header.names, layout, header.rows_before_data + rows_before + 1)
 
 
 def csv_reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -45,8 +45,8 @@ class Layout:
     empty_rows: int = 0
     empty_columns: tuple[int, ...] = ()
     left_out: tuple[str, ...] = ()
-    kinds: Mapping[str, str] = field(default_factory=dict)
-    units: Mapping[str, str] = field(default_factory=dict)
+    kinds: Mapping[str, str] = frozendict()
+    units: Mapping[str, str] = frozendict()
 
     def facts(self) -> dict[str, Any]:
         """Plain JSON data to pass as `like`, so that a later file is read as this one was."""
@@ -84,7 +84,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Cells:
+class RawRows:
     """A run of rows from below the header, before layout is removed and text is typed."""
 
     frame: pl.DataFrame

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from offkilter.errors import OffkilterError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_SEPARATOR_NAMES = frozendict({"\\t": "\t"}, tab="\t", space=" ", comma=",", semicolon=";")
 
 
 def option(name: str, value: object) -> str:
@@ -19,9 +19,28 @@ def option(name: str, value: object) -> str:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Overrides for reading a file. `None` and `()` leave the matter to the guess.
+    r"""Overrides for reading a file. `None` and `()` leave the matter to the guess.
 
-    Rows and sheets count from 1, as in a spreadsheet; `header_row=0` means no header.
+    Parameters
+    ----------
+    sheet : a workbook's sheet, by name or by number from 1.
+    encoding : a name such as "cp1251".
+    separator : one character, or "tab" or "space".
+    decimal : "." or ",".
+    date_order : "dmy", "mdy" or "ymd".
+    header_row : the row of names, from 1 as in a spreadsheet; 0 if there is none.
+    footer_rows : how many rows to skip at the end; 0 keeps them all.
+    missing : further words or numbers that stand for a blank.
+    columns : the only columns to read.
+    ignore : columns to leave out.
+
+    Example
+    -------
+    >>> import io
+    >>> from offkilter.tables.reading import ReadOptions, open_table
+    >>> options = ReadOptions(decimal=",", missing=[-200])
+    >>> open_table(io.BytesIO(b"x;y\n1,234;-200\n"), options).frame.rows()
+    [(1.234, None)]
     """
 
     sheet: str | int | None = None

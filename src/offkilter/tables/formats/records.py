@@ -9,8 +9,8 @@ import polars as pl
 
 from offkilter.errors import OffkilterError
 from offkilter.tables.formats import limits
-from offkilter.tables.formats.decoding import BOM, Decoder
-from offkilter.tables.formats.layout import Cells, Layout
+from offkilter.tables.formats.decoding import BOM, Transcoder
+from offkilter.tables.formats.layout import Layout, RawRows
 from offkilter.tables.formats.options import ReadOptions
 from offkilter.tables.formats.sources import Opened
 
@@ -19,7 +19,7 @@ _CELLS_PER_SLICE = 4_000_000
 _CELLS_LOADED = 40_000_000
 
 
-def read_parquet(source: Opened, whole: bool) -> Iterator[Cells]:
+def read_parquet(source: Opened, whole: bool) -> Iterator[RawRows]:
     with _refusing("Parquet"):
         scan = pl.scan_parquet(
             source.path or io.BytesIO(source.stream.read()), glob=False, hive_partitioning=False
@@ -35,12 +35,12 @@ def read_parquet(source: Opened, whole: bool) -> Iterator[Cells]:
         for start in range(0, max(1, height), step):
             rows = scan.slice(start, step)
             frame = pl.DataFrame([cells for part in parts for cells in rows.select(part).collect()])
-            yield Cells(frame, tuple(frame.columns), Layout("Parquet"), start + 1)
+            yield RawRows(frame, tuple(frame.columns), Layout("Parquet"), start + 1)
 
 
-def read_json_lines(source: Opened, options: ReadOptions, whole: bool) -> Iterator[Cells]:
-    decoder = Decoder(options.encoding, None)
-    blocks = _whole_lines(decoder([source.stream.read()] if whole else source.blocks()))
+def read_json_lines(source: Opened, options: ReadOptions, whole: bool) -> Iterator[RawRows]:
+    transcoder = Transcoder(options.encoding, None)
+    blocks = _whole_lines(transcoder([source.stream.read()] if whole else source.blocks()))
     names: dict[str, None] = {}
     first_row = 1
     for lines in [b"".join(blocks)] if whole else blocks:
@@ -50,8 +50,8 @@ def read_json_lines(source: Opened, options: ReadOptions, whole: bool) -> Iterat
         found = {cells.name: cells for cells in frame if cells.dtype != pl.Null}
         blank = pl.Series([None] * frame.height, dtype=pl.String)
         frame = pl.DataFrame({name: found.get(name, blank) for name in names})
-        layout = Layout("JSON Lines", decoder.encoding or "utf-8")
-        yield Cells(frame, tuple(names), layout, first_row)
+        layout = Layout("JSON Lines", transcoder.encoding or "utf-8")
+        yield RawRows(frame, tuple(names), layout, first_row)
         first_row += frame.height
 
 

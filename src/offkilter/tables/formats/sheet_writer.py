@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
-import xlsxwriter
-from xlsxwriter.exceptions import FileCreateError
+lazy import xlsxwriter
+lazy from xlsxwriter.exceptions import FileCreateError
 
 from offkilter.errors import OffkilterError
 from offkilter.tables.formats.numbers import MAX_EXACT_DIGITS
@@ -65,6 +65,11 @@ class SheetWriter:
         with self._draft.open("rb") as draft:
             while block := draft.read(1 << 20):
                 self._file.write(block)
+
+    def close(self) -> None:
+        """After an error XlsxWriter leaves its file of rows open, which Windows cannot delete."""
+        with suppress(OSError):
+            self._sheet.row_data_fh.close()
 
     def _write_header(self, frame: pl.DataFrame) -> None:
         self._columns = frame.width

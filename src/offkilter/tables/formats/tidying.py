@@ -11,7 +11,7 @@ from offkilter.errors import OffkilterError, warn
 from offkilter.tables.formats import footer, limits
 from offkilter.tables.formats.cell_types import PADDING, type_cells
 from offkilter.tables.formats.header import unique_names
-from offkilter.tables.formats.layout import Cells, Facts, Layout, SkippedRow, name_key
+from offkilter.tables.formats.layout import Facts, Layout, RawRows, SkippedRow, name_key
 from offkilter.tables.formats.options import ReadOptions, option
 
 _STAND_INS = (-99, -200, -999, -9999, -99_999, -32_768)
@@ -19,7 +19,24 @@ _STAND_INS = (-99, -200, -999, -9999, -99_999, -32_768)
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A file's rows, typed in `frame`, with the record of how they were read."""
+    r"""A file's rows with the record of how they were read, as `open_table` returns them.
+
+    Parameters
+    ----------
+    frame : the rows, typed.
+    name : the file's name, for messages.
+    layout : every guess, the rows that were skipped, and the columns' units.
+
+    Example
+    -------
+    >>> import io
+    >>> from offkilter.tables.reading import open_table
+    >>> table = open_table(io.BytesIO(b"Line 3\n\nlot,mass\nA,1.50 kg\nB,2.25 kg\n"))
+    >>> table.frame.row(0), table.as_written.row(0)
+    (('A', 1.5), ('A', '1.50 kg'))
+    >>> table.layout.header_row, table.layout.units["mass"]
+    (3, 'kg')
+    """
 
     frame: pl.DataFrame
     name: str
@@ -44,7 +61,7 @@ def merge_facts(earlier: Facts, layout: Layout) -> Facts:
     return facts
 
 
-def tidy(runs: Iterable[Cells], name: str, options: ReadOptions, like: Facts) -> Iterator[Table]:
+def tidy(runs: Iterable[RawRows], name: str, options: ReadOptions, like: Facts) -> Iterator[Table]:
     """A table for each run of cells that holds data."""
     empty_columns: tuple[int, ...] = ()
     is_first = True
@@ -91,8 +108,8 @@ def _named(frame: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
 
 
 def _without_footer(
-    runs: Iterable[Cells], name: str, options: ReadOptions
-) -> Iterator[tuple[Cells, tuple[SkippedRow, ...]]]:
+    runs: Iterable[RawRows], name: str, options: ReadOptions
+) -> Iterator[tuple[RawRows, tuple[SkippedRow, ...]]]:
     """Rows that look like a footer are held back, and come out as data if more data follows."""
     held = above = None
     footer_rows: tuple[SkippedRow, ...] = ()
@@ -140,7 +157,7 @@ def _is_empty(frame: pl.DataFrame) -> pl.Series:
     return empty
 
 
-def _without_layout_rows(cells: Cells) -> tuple[Cells, pl.Series]:
+def _without_layout_rows(cells: RawRows) -> tuple[RawRows, pl.Series]:
     """Drop empty rows, and the header where it recurs, as in files that were joined."""
     frame, layout = cells.frame, cells.layout
     if layout.header_row is None:
@@ -171,7 +188,7 @@ def _without_layout_rows(cells: Cells) -> tuple[Cells, pl.Series]:
     return replace(cells, frame=frame if rows.all() else frame.filter(rows), layout=layout), rows
 
 
-def _empty_columns(cells: Cells) -> tuple[int, ...]:
+def _empty_columns(cells: RawRows) -> tuple[int, ...]:
     columns = enumerate(zip(cells.frame, cells.names, strict=True), 1)
     return tuple(
         at for at, (column, name) in columns if not name and _is_empty(column.to_frame()).all()

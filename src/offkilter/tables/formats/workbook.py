@@ -9,18 +9,17 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+lazy from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from offkilter.errors import OffkilterError, warn
 from offkilter.tables.formats import limits, numbers
 from offkilter.tables.formats.header import HEAD_ROWS, find_header
-from offkilter.tables.formats.layout import Cells, Facts, Layout
+from offkilter.tables.formats.layout import Facts, Layout, RawRows
 from offkilter.tables.formats.options import ReadOptions, option
-from offkilter.tables.formats.xlsx_survey import Survey, survey_sheets
+from offkilter.tables.formats.xlsx_survey import SheetSurvey, survey_sheets
 
 ZIP_MAGIC, XLS_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _DAMAGE = (
-    CalamineError,
     zipfile.BadZipFile,
     zlib.error,
     ParseError,
@@ -43,7 +42,7 @@ class _Stored(str):
         return cell
 
 
-def read_workbook(data: bytes, options: ReadOptions, like: Facts) -> Cells:
+def read_workbook(data: bytes, options: ReadOptions, like: Facts) -> RawRows:
     is_xlsx = data.startswith(ZIP_MAGIC)
     try:
         surveys = survey_sheets(data) if is_xlsx else {}
@@ -53,11 +52,11 @@ def read_workbook(data: bytes, options: ReadOptions, like: Facts) -> Cells:
             if options.sheet is None
             else _named_sheet(book, options.sheet)
         )
-        survey = surveys.get(name, Survey())
+        survey = surveys.get(name, SheetSurvey())
         _check_survey(name, survey)
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         rows = sheet.to_python(skip_empty_area=False)
-    except _DAMAGE as error:
+    except (CalamineError, *_DAMAGE) as error:
         raise OffkilterError(
             f"it cannot be opened as a workbook ({error!r}). It may be damaged or have a "
             "password; open it in a spreadsheet and save it again as xlsx."
@@ -83,7 +82,7 @@ def read_workbook(data: bytes, options: ReadOptions, like: Facts) -> Cells:
     layout = Layout(
         "xlsx" if is_xlsx else "xls", sheet=name, header_row=header.row, skipped_rows=header.skipped
     )
-    return Cells(
+    return RawRows(
         pl.DataFrame(spelled), header.names, layout, start + 1, pl.DataFrame(written).clone
     )
 
@@ -103,7 +102,7 @@ def _text(cell: Any) -> str:
     return str(cell)
 
 
-def _check_survey(name: str, survey: Survey) -> None:
+def _check_survey(name: str, survey: SheetSurvey) -> None:
     # Calamine lays a sheet out in full, so one far cell could take all memory.
     if survey.height * survey.width > limits.MAX_SHEET_CELLS:
         raise OffkilterError(
@@ -131,7 +130,7 @@ def _named_sheet(book: CalamineWorkbook, wanted: str | int) -> str:
     return name
 
 
-def _main_sheet(book: CalamineWorkbook, surveys: dict[str, Survey]) -> str:
+def _main_sheet(book: CalamineWorkbook, surveys: dict[str, SheetSurvey]) -> str:
     """The first visible sheet, passing over covers and notes, which are far smaller than tables."""
     sizes = {}
     for sheet in book.sheets_metadata:

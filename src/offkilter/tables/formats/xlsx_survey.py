@@ -20,14 +20,14 @@ _UNCALCULATED = re.compile(
 
 
 @dataclass
-class Survey:
+class SheetSurvey:
     height: int = 0
     width: int = 0
     errors: dict[tuple[int, int], str] = field(default_factory=dict)  # by row and column, from 0
     uncalculated: str | None = None  # the first formula that was saved without its value
 
 
-def survey_sheets(data: bytes) -> dict[str, Survey]:
+def survey_sheets(data: bytes) -> dict[str, SheetSurvey]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         parts = {
             PurePosixPath(name.replace("\\", "/")).name.lower(): name for name in archive.namelist()
@@ -50,8 +50,8 @@ def survey_sheets(data: bytes) -> dict[str, Survey]:
     }
 
 
-def _survey(archive: zipfile.ZipFile, name: str) -> Survey:
-    survey, text = Survey(), b""
+def _survey(archive: zipfile.ZipFile, name: str) -> SheetSurvey:
+    survey, text = SheetSurvey(), b""
     with archive.open(name) as file:
         while block := file.read(1 << 22):
             text = text[-10_000:] + block  # no cell is lost between blocks
