@@ -1,6 +1,7 @@
 """Imports run one way."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,8 @@ LAYERS = [
     ["calibration"],
     ["model"],
     ["explain"],
-    ["detectors", "storage"],  # a detector has `save`, and loading builds a detector
+    ["storage"],
+    ["detectors"],
     ["evaluation", "batch"],
     ["reporting", "plot"],
     ["cli"],
@@ -46,6 +48,21 @@ def test_a_package_imports_only_those_beneath_it(package):
         assert not [name for name in imported_packages(path) if DEPTH[name] > DEPTH[package]], path
 
 
-def test_type_checkers_see_every_exported_name():
-    stub = ast.parse((SOURCE / "__init__.pyi").read_text("utf-8"))
-    assert {alias.name for node in stub.body for alias in node.names} == {*ok.__all__, "plot"}
+def module_name(path):
+    return ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    trees = {module_name(p): ast.parse(p.read_text("utf-8")) for p in SOURCE.rglob("*.py")}
+    graph = {
+        name: {
+            candidate
+            for node in ast.walk(tree)
+            if isinstance(node, ast.ImportFrom)
+            for alias in node.names
+            for candidate in (node.module, f"{node.module}.{alias.name}")
+            if candidate in trees
+        }
+        for name, tree in trees.items()
+    }
+    assert len([*TopologicalSorter(graph).static_order()]) == len(trees)

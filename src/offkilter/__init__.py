@@ -1,47 +1,53 @@
 """Which rows of a table are abnormal, at the false-alarm rate you chose, and why."""
 
-from importlib import import_module
-from typing import Any
+# Lazily, so that `offkilter --help` waits for neither scikit-learn nor numba.
+lazy import offkilter.plot as plot  # noqa: F401  (left out of __all__, for matplotlib is slow)
+lazy from offkilter.detectors.abod.detector import ABOD
+lazy from offkilter.detectors.auto.detector import Auto
+lazy from offkilter.detectors.autoencoder.detector import Autoencoder
+lazy from offkilter.detectors.base import Detector
+lazy from offkilter.detectors.gaussian_mixture import GaussianMixture
+lazy from offkilter.detectors.hotelling.detector import Hotelling
+lazy from offkilter.detectors.hotelling.mahalanobis_taguchi import MahalanobisTaguchi
+lazy from offkilter.detectors.isolation_forest.detector import IsolationForest
+lazy from offkilter.detectors.knn import KNN
+lazy from offkilter.detectors.latent_gaussian.detector import LatentGaussian
+lazy from offkilter.detectors.loading import load
+lazy from offkilter.detectors.naive_bayes import NaiveBayes
+lazy from offkilter.detectors.pca import PCA
+lazy from offkilter.detectors.scanning import scan
+lazy from offkilter.detectors.svm.one_class_svm import OneClassSVM
+lazy from offkilter.detectors.svm.svdd import SVDD
+lazy from offkilter.detectors.wrapped import Wrapped
+lazy from offkilter.errors import OffkilterError, OffkilterWarning
+lazy from offkilter.evaluation.comparison import compare, evaluate
+lazy from offkilter.reporting.html_report import report
+lazy from offkilter.tables.reading import read_table
+lazy from offkilter.tables.writing import write_table
 
-# Names load on first use, so that `offkilter --help` waits for neither scikit-learn nor numba.
-_HOMES = {
-    "ABOD": "detectors.abod.detector",
-    "Auto": "detectors.auto.detector",
-    "Autoencoder": "detectors.autoencoder.detector",
-    "Detector": "detectors.base",
-    "GaussianMixture": "detectors.gaussian_mixture",
-    "Hotelling": "detectors.hotelling.detector",
-    "IsolationForest": "detectors.isolation_forest.detector",
-    "KNN": "detectors.knn",
-    "LatentGaussian": "detectors.latent_gaussian.detector",
-    "MahalanobisTaguchi": "detectors.hotelling.mahalanobis_taguchi",
-    "NaiveBayes": "detectors.naive_bayes",
-    "OffkilterError": "errors",
-    "OffkilterWarning": "errors",
-    "OneClassSVM": "detectors.svm.one_class_svm",
-    "PCA": "detectors.pca",
-    "SVDD": "detectors.svm.svdd",
-    "Wrapped": "detectors.wrapped",
-    "compare": "evaluation.comparison",
-    "evaluate": "evaluation.comparison",
-    "load": "storage.model_file",
-    "read_table": "tables.reading",
-    "report": "reporting.html_report",
-    "scan": "detectors.scanning",
-    "write_table": "tables.writing",
-}
-
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module("offkilter.plot")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'offkilter' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"offkilter.{_HOMES[name]}"), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "ABOD",
+    "KNN",
+    "PCA",
+    "SVDD",
+    "Auto",
+    "Autoencoder",
+    "Detector",
+    "GaussianMixture",
+    "Hotelling",
+    "IsolationForest",
+    "LatentGaussian",
+    "MahalanobisTaguchi",
+    "NaiveBayes",
+    "OffkilterError",
+    "OffkilterWarning",
+    "OneClassSVM",
+    "Wrapped",
+    "compare",
+    "evaluate",
+    "load",
+    "read_table",
+    "report",
+    "scan",
+    "write_table",
+]

@@ -10,12 +10,27 @@ class Stored:
 
     A field holds a numeric array, a number, a string, None, another `Stored`, or a tuple of
     those. Anything derived, such as a search index, belongs in a `functools.cached_property`.
-    Class and field names are part of the file format.
+
+    Parameters
+    ----------
+    tag : given in the class statement; the type's name in a model file. It and the field names
+        are part of the format. A type without one cannot be saved.
+
+    Examples
+    --------
+    >>> from offkilter.stored import Stored
+    >>> class Interval(Stored):
+    ...     low: float
+    ...     high: float
+    >>> Interval(1.0, 2.5).high
+    2.5
     """
 
-    classes: ClassVar[dict[str, type[Stored]]] = {}
+    types: ClassVar[dict[str, type[Stored]]] = {}
+    tag: ClassVar[str | None] = None
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, tag: str | None = None) -> None:
         dataclass(frozen=True, eq=False, repr=False)(cls)
-        if cls.__module__.startswith("offkilter."):
-            Stored.classes[cls.__name__] = cls
+        cls.tag = tag
+        if tag is not None and Stored.types.setdefault(tag, cls) is not cls:
+            raise TypeError(f"The tag {tag!r} already belongs to {Stored.types[tag].__name__}.")

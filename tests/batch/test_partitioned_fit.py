@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import offkilter as ok
-from offkilter.model.sources import fit_partitions
+from offkilter.model.sources import InParts
 from offkilter.tables import kinds, tallies
 from offkilter.tables.frames import as_cells
 from offkilter.tables.partitions import merge
@@ -28,6 +28,10 @@ class Parts:
 
 def cut(frame, size=5000):
     return Parts([frame[:0], *frame.iter_slices(size)])
+
+
+def fit_partitions(detector, partitions):
+    return detector._fit(InParts(partitions))
 
 
 def columns(model):

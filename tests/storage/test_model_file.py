@@ -9,6 +9,8 @@ from saved_models import FOLDER, SPECIMENS, tables
 
 import offkilter as ok
 from offkilter.storage import model_file
+from offkilter.storage.migrations import FORMAT_1_TAGS
+from offkilter.stored import Stored
 
 TRAIN, NEW = tables()
 NOT_SAVED = "another library's estimator is code, not data"
@@ -69,9 +71,46 @@ def test_models_of_every_released_format_still_open(path):
     assert result["flagged"].equals(expected["flagged"])
 
 
-def test_the_current_format_has_a_specimen_of_every_detector():
-    stems = {path.stem for path in (FOLDER / f"v{model_file.FORMAT_VERSION}").glob("*.okm")}
-    assert stems == set(SPECIMENS[""][1])
+def test_the_specimens_hold_every_type_of_format_1():
+    found = set()
+    for path in FOLDER.glob("v1*/*.okm"):
+        with zipfile.ZipFile(path) as archive:
+            objects = json.loads(archive.read("offkilter-model.json"))["objects"]
+        found |= {entry["class"] for entry in objects}
+    assert found == set(FORMAT_1_TAGS)
+    assert {path.stem for path in (FOLDER / "v1").glob("*.okm")} <= set(SPECIMENS[""][1])
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("v1*/Auto.okm")), ids=lambda p: p.parent.name)
+def test_a_migrated_model_can_be_saved_again(path, tmp_path):
+    model, rows = ok.load(path), pl.read_parquet(path.parent / "rows.parquet")
+    model.save(tmp_path / "a.okm")
+    assert ok.load(tmp_path / "a.okm").check(rows).equals(model.check(rows))
+
+
+def test_a_migrated_model_keeps_the_words_for_its_columns():
+    assert ok.load(FOLDER / "v1-pairs" / "Auto.okm").columns_ == {
+        "machine": "category",
+        "tool": "category",
+        "load": "number",
+        "day": "time",
+        "serial": "identifier",
+        "spare": "empty",
+    }
+    kinds = ok.load(FOLDER / "v1" / "PCA.okm").columns_
+    assert [kinds[name] for name in ("setpoint", "lot", "note")] == [
+        "constant",
+        "ignored",
+        "constant",
+    ]
+
+
+def test_two_types_cannot_share_a_tag():
+    ok.Hotelling()
+    with pytest.raises(TypeError, match="already belongs to Gaussian"):
+
+        class Impostor(Stored, tag="gaussian"):
+            pass
 
 
 def test_wrapped_says_that_it_cannot_be_saved(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 import offkilter as ok
 from offkilter.tables.frames import as_cells
-from offkilter.tables.schema import infer_schema
+from offkilter.tables.inference import ColumnChoice
 from offkilter.tables.values import as_numbers
 
 RNG = np.random.default_rng(0)
@@ -17,7 +17,7 @@ NOISE, ROWS = RNG.normal(size=N), np.arange(N)
 
 
 def kind(table, **options):
-    return infer_schema(as_cells(table), **options).columns[0].kind
+    return ColumnChoice(**options).infer(as_cells(table)).columns[0].kind
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_kinds_can_be_given():
     ],
 )
 def test_levels_match_however_the_later_table_is_typed(trained, later, codes, repeats):
-    schema = infer_schema(as_cells(pl.DataFrame({"x": trained})), categorical="x")
+    schema = ColumnChoice(categorical="x").infer(as_cells(pl.DataFrame({"x": trained})))
     rows = schema.encode(as_cells(pl.DataFrame({"x": later * repeats})))
     assert rows.codes[:, 0].tolist() == codes * repeats
 
@@ -108,7 +108,7 @@ def test_pandas_extension_types():
             "ok": pd.array([True, None, False], dtype="boolean"),
         }
     )
-    block = infer_schema(cells := as_cells(table)).encode(cells).block()
+    block = ColumnChoice().infer(cells := as_cells(table)).encode(cells).block()
     np.testing.assert_array_equal(block.numbers[:, 0], [1, np.nan, 3])
     assert block.codes.tolist() == [[1, 1], [-1, -1], [0, 0]]
 

@@ -12,7 +12,6 @@ from offkilter.batch.files import Files
 from offkilter.batch.runners import Runner, here
 from offkilter.batch.subgroups import whole_subgroups
 from offkilter.detectors.base import Detector
-from offkilter.detectors.on_dask import portable
 from offkilter.explain.findings import Findings
 from offkilter.stats.discovery import discovery_cut
 from offkilter.tables.reading import Table
@@ -21,7 +20,7 @@ _HELD_P_VALUES = 1 << 20
 
 
 def check_whole(model: Detector, table: Table, fdr: float | None, run: Runner = here) -> Findings:
-    model = model if run is here else portable(model)
+    model = model if run is here else model._portable()
     return next(run(partial(model.findings, fdr=fdr), [(None, (table.frame,))]))[1]
 
 
@@ -29,13 +28,13 @@ def check_batches(
     model: Detector, files: Files, fdr: float | None = None, run: Runner = here
 ) -> Iterator[tuple[Table, Findings]]:
     """Each batch with its findings. With `fdr`, the files are read twice."""
-    subgroup = getattr(model, "subgroup", None)
-    model = model if run is here else portable(model)
+    schema = model.fitted_.schema
+    model = model if run is here else model._portable()
 
     def over_batches(work: Callable[..., Any], label: str) -> Iterator[tuple[Table, Any]]:
         tables: Iterator[Table] = files.batches(label)
-        if subgroup is not None:
-            tables = whole_subgroups(tables, subgroup)
+        if schema.with_role("group") is not None:
+            tables = whole_subgroups(tables, schema)
         return run(work, ((table, (table.frame,)) for table in tables))
 
     cut = None

@@ -8,7 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any, Protocol
+
+lazy import cloudpickle
+lazy from distributed import Client, KilledWorker
+lazy from distributed.comm import CommClosedError
 
 from offkilter.errors import OffkilterError
 
@@ -40,8 +45,6 @@ class Cluster:
     def __call__[Kept, Result](
         self, work: Callable[..., Result], jobs: Iterable[tuple[Kept, tuple]]
     ) -> Iterator[tuple[Kept, Result]]:
-        import cloudpickle
-
         shared = self._submit(cloudpickle.loads, cloudpickle.dumps(work))
         waiting: deque[tuple[Kept, Any]] = deque()
         for kept, arguments in jobs:
@@ -80,13 +83,10 @@ def runner_at(address: str | None) -> Iterator[Runner]:
     if address is None:
         yield here
         return
-    try:
-        from distributed import Client, KilledWorker
-        from distributed.comm import CommClosedError
-    except ImportError:
+    if find_spec("distributed") is None:
         raise OffkilterError(
             "--scheduler needs Dask, which is not installed. Run: pip install 'offkilter[dask]'"
-        ) from None
+        )
     try:
         client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:

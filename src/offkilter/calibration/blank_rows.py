@@ -16,7 +16,7 @@ _ENOUGH_ROWS, _FEWEST_ROWS = 30, 8
 _TOP_SHARE, _TOO_MANY, _CHANCE = 0.1, 1.5, 0.002
 
 
-class BlankRows(Stored):
+class BlankRows(Stored, tag="blank-rows"):
     most: int  # the blanks that a row may have and still count as full
     own_distribution: EmpiricalDistribution
     full_distribution: EmpiricalDistribution

@@ -16,7 +16,7 @@ _LAST_SLOPE = 2.0
 _ROWS_FOR_A_GAP = 10
 
 
-class EmpiricalDistribution(Distribution):
+class EmpiricalDistribution(Distribution, tag="empirical-distribution"):
     """Interpolates ranks up to the largest held-out score, and goes on with a tabled tail."""
 
     knots: Floats
@@ -43,7 +43,7 @@ class EmpiricalDistribution(Distribution):
         return np.minimum(np.interp(surprisal, self.surprisals, self.knots) + beyond, LARGEST_SCORE)
 
 
-class SummedSurprisal(Distribution):
+class SummedSurprisal(Distribution, tag="summed-surprisal"):
     """Of scores raised by further evidence: `plain` gives their summed surprisal, and
     held-out sums say how surprising that really is."""
 

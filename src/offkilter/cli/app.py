@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -36,8 +37,6 @@ for command in (
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         print(f"offkilter {version('offkilter')}")
         raise typer.Exit
 

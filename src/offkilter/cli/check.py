@@ -1,16 +1,16 @@
 """`offkilter check`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument
 
 from offkilter.cli import terminal
 from offkilter.cli.options import Columns, Fitting, Jobs, Output, Reading, Scheduler
 from offkilter.errors import OffkilterError
-
-if TYPE_CHECKING:
-    from offkilter.batch.files import Files
-    from offkilter.batch.runners import Runner
+lazy from offkilter.batch.checking import check_batches, check_whole
+lazy from offkilter.batch.files import Files
+lazy from offkilter.batch.runners import Runner, here, runner_at
+lazy from offkilter.cli import inputs, models, results
 
 # A report draws on every row at once.
 MOST_REPORTED_BYTES = 512 << 20
@@ -34,8 +34,6 @@ def check(
     scheduler: Scheduler = None,
 ) -> None:
     """Say which rows of a table are abnormal, and why."""
-    from offkilter.batch.runners import runner_at
-    from offkilter.cli import inputs, models, results
 
     if normal == new == "-":
         raise OffkilterError("Only one of the two tables can come from standard input.")
@@ -65,9 +63,6 @@ def check(
 
 
 def _check_files(model: Any, files: Files, outputs: Output, run: Runner) -> None:
-    from offkilter.batch.checking import check_batches, check_whole
-    from offkilter.batch.runners import here
-    from offkilter.cli import results
 
     if not (outputs.report or (files.is_small and run is here)):
         with terminal.about(files.name):

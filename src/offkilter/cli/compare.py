@@ -2,16 +2,18 @@
 
 import sys
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from offkilter.cli import terminal
 from offkilter.cli.options import Columns, Jobs, Output, Reading
 from offkilter.errors import OffkilterError
-
-if TYPE_CHECKING:
-    from offkilter.evaluation.results import Comparison
+lazy import offkilter
+lazy from offkilter.cli import inputs, models, results
+lazy from offkilter.detectors.parameters import require_share
+lazy from offkilter.evaluation.comparison import DEFAULT_METHODS
+lazy from offkilter.evaluation.results import Comparison
 
 # Each measure's heading, and the format of its mean and spread.
 _SHOWN = {
@@ -66,10 +68,6 @@ def compare(
     jobs: Jobs = None,
 ) -> None:
     """Measure the methods against known labels."""
-    import offkilter
-    from offkilter.cli import inputs, models, results
-    from offkilter.detectors.parameters import require_share
-    from offkilter.evaluation.comparison import DEFAULT_METHODS
 
     results.check_outputs(Output(output, report), [data])
     require_share("--alpha", alpha)

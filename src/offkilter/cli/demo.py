@@ -4,11 +4,15 @@ from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+lazy import numpy as np
+lazy import polars as pl
+lazy from sklearn.datasets import load_breast_cancer
 
 from offkilter.cli import terminal
 from offkilter.cli.check import check
 from offkilter.cli.options import Columns, Fitting, Output, Reading
 from offkilter.errors import OffkilterError
+lazy from offkilter.tables.writing import write_table
 
 _N_MALIGNANT = 30
 _OWN_HEADER = b"sample,mean radius,"
@@ -21,11 +25,6 @@ def demo(
     ] = Path("offkilter-demo"),
 ) -> None:
     """Run a check on real measurements that scikit-learn bundles."""
-    import numpy as np
-    import polars as pl
-    from sklearn.datasets import load_breast_cancer
-
-    from offkilter.tables.writing import write_table
 
     data = load_breast_cancer()
     table = pl.DataFrame(data.data, schema=list(data.feature_names), orient="row")

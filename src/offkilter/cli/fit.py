@@ -6,6 +6,10 @@ from typer import Argument, Option
 
 from offkilter.cli import terminal
 from offkilter.cli.options import Columns, Fitting, Jobs, Reading, Scheduler
+lazy from offkilter.batch.runners import runner_at
+lazy from offkilter.cli import inputs, models, results
+lazy from offkilter.cli.summary import model_lines
+lazy from offkilter.tables.writing import check_path
 
 
 def fit(
@@ -18,10 +22,6 @@ def fit(
     scheduler: Scheduler = None,
 ) -> None:
     """Learn from normal rows, and save the model for later checks."""
-    from offkilter.batch.runners import runner_at
-    from offkilter.cli import inputs, models, results
-    from offkilter.cli.summary import model_lines
-    from offkilter.tables.writing import check_path
 
     check_path(output, results.protected([normal]))
     detector, files = models.new_detector(fitting, jobs), inputs.files(normal, reading)

@@ -3,9 +3,16 @@
 from typing import Annotated, Any
 
 from typer import Argument
+lazy import numpy as np
 
 from offkilter.cli import terminal
 from offkilter.cli.options import Columns, Fitting, Reading
+lazy from offkilter.cli import inputs, models
+lazy from offkilter.cli.models import column_parameters
+lazy from offkilter.tables.frames import as_cells
+lazy from offkilter.tables.inference import ColumnChoice
+lazy from offkilter.tables.values import as_numbers
+lazy from offkilter.wording import listed, quoted
 
 
 def inspect(
@@ -14,7 +21,6 @@ def inspect(
     reading: Reading,
 ) -> None:
     """Show how a file is read and what each column is taken to be."""
-    from offkilter.cli import inputs, models
 
     model = models.saved_model(file, Fitting(), choices, None)
     if model is None:
@@ -24,16 +30,10 @@ def inspect(
 
 
 def _table_lines(table: Any, choices: Columns) -> list[str]:
-    import numpy as np
-
-    from offkilter.cli.models import column_parameters
-    from offkilter.tables.frames import as_cells
-    from offkilter.tables.schema import infer_schema
-    from offkilter.tables.values import as_numbers
 
     frame = table.frame
     with terminal.about(table.name):
-        schema = infer_schema(as_cells(frame), **column_parameters(choices, frame.columns))
+        schema = ColumnChoice(**column_parameters(choices, frame.columns)).infer(as_cells(frame))
     rows = [["column", "kind", "blanks", ""]]
     for column, cells in zip(schema.columns, frame, strict=True):
         n_blank, detail = cells.null_count(), _detail(column)
@@ -66,7 +66,6 @@ def _model_lines(file: str, model: Any) -> list[str]:
 
 
 def _detail(column: Any) -> str:
-    from offkilter.wording import listed, quoted
 
     if column.kind == "category":
         return f"{len(column.levels):,} levels: {listed([*map(quoted, column.levels)], 5)}"

@@ -10,8 +10,10 @@ from offkilter.batch.runners import Runner, here
 from offkilter.cli import terminal
 from offkilter.cli.inputs import remember_reading
 from offkilter.cli.options import METHODS, Columns, Fitting, Reading
+from offkilter.detectors.loading import load
 from offkilter.errors import OffkilterError
-from offkilter.storage.model_file import is_model_file, load
+from offkilter.model.sources import InParts
+from offkilter.storage.model_file import is_model_file
 from offkilter.tables.reading import Table
 from offkilter.tables.schema import select
 
@@ -26,7 +28,7 @@ def detector_class(method: str) -> Any:
     return getattr(offkilter, name)
 
 
-def column_parameters(columns: Columns, names: list[str]) -> dict[str, list[str] | None]:
+def column_parameters(columns: Columns, names: list[str]) -> dict[str, Any]:
     """The detectors' `ignore`, `numeric` and `categorical`."""
 
     def named(option: str) -> list[str]:
@@ -89,11 +91,9 @@ def fitted_on_files(
         is_chart = getattr(detector, "subgroup", None) is not None
         if is_chart or (normal.is_fitted_whole and run is here):
             return fitted(detector, normal.whole, columns, reading)
-        from offkilter.model.sources import fit_partitions
-
         with terminal.about(normal.name):
             with_columns(detector, columns, normal.first_rows)
-            model = fit_partitions(detector, FilePartitions(normal, run))
+            model = detector._fit(InParts(FilePartitions(normal, run)))
         remember_reading(model, normal.first_rows, reading)
     terminal.tell(
         f"{normal.name} was read in batches. Moments, counts and ranges are of all its rows, and "

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 import typer
@@ -17,9 +17,7 @@ from offkilter.cli.summary import Summary
 from offkilter.errors import OffkilterError
 from offkilter.tables.reading import Table, expand
 from offkilter.tables.writing import TableWriter, check_destination, check_path, format_of
-
-if TYPE_CHECKING:
-    from offkilter.explain.findings import Findings
+lazy from offkilter.explain.findings import Findings
 
 _MOST_TOLD_AT_ONCE = 20
 

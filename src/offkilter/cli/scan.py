@@ -6,6 +6,8 @@ from typer import Argument
 
 from offkilter.cli import terminal
 from offkilter.cli.options import Columns, Fitting, Jobs, Output, Reading
+lazy from offkilter.cli import inputs, models, results
+lazy from offkilter.detectors.scanning import fit_scan
 
 
 def scan(
@@ -17,8 +19,6 @@ def scan(
     jobs: Jobs = None,
 ) -> None:
     """Find the abnormal rows of one table, with no rows known to be normal."""
-    from offkilter.cli import inputs, models, results
-    from offkilter.detectors.scanning import fit_scan
 
     results.check_outputs(outputs, [data])
     detector, table = models.new_detector(fitting, jobs), inputs.read(data, reading)

@@ -7,6 +7,7 @@ from typer import Argument
 from offkilter.cli import terminal
 from offkilter.cli.options import Columns, Fitting, Reading
 from offkilter.errors import OffkilterError
+lazy from offkilter.cli import inputs, models
 
 _METHOD = "mahalanobis-taguchi"
 
@@ -18,7 +19,6 @@ def select(
     reading: Reading,
 ) -> None:
     """Show which columns set abnormal rows apart (Mahalanobis-Taguchi)."""
-    from offkilter.cli import inputs, models
 
     model = models.saved_model(normal, Fitting(), choices, None)
     if model is None:

@@ -2,16 +2,14 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from offkilter.cli.terminal import aligned
 from offkilter.explain.verdict import row_label, verdict
 from offkilter.wording import listed
-
-if TYPE_CHECKING:
-    from offkilter.explain.findings import Findings
+lazy from offkilter.explain.findings import Findings
 
 _WORST_ROWS = 10
 _DRIVERS = 5

@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from functools import cache, wraps
 from typing import Any, TextIO
 
+lazy from numba.core import event
+lazy from rich.cells import cell_len
+
 from offkilter.errors import OffkilterError
 from offkilter.progress import Advance
 
@@ -32,7 +35,6 @@ def tell(message: str) -> None:
 
 def aligned(rows: list[list[str]], right: tuple[int, ...] = ()) -> list[str]:
     """Rows as an indented table, allowing for double-width characters."""
-    from rich.cells import cell_len
 
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
@@ -82,7 +84,6 @@ def quiet_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]:
 @cache
 def announce_compiling() -> None:
     """Say once why a first run is slow."""
-    from numba.core import event
 
     class Announcer(event.Listener):
         told = False

@@ -1,8 +1,9 @@
 """What a fitted detector holds, and shows through its attributes."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -14,6 +15,10 @@ from offkilter.errors import OffkilterError
 from offkilter.model.fitted import FittedModel
 from offkilter.model.intake import FittedTable
 from offkilter.native import threads
+lazy from offkilter.explain.notebook import model_html
+
+# Scoring more fitted rows than this would make saving slower than fitting.
+_MOST_SAVED_SCORES = 100_000
 
 
 class _NoTrainingRows(OffkilterError, AttributeError):
@@ -90,6 +95,11 @@ class FittedState(BaseEstimator):
     def _scorer(self) -> Any:
         return self._fitted().scorer
 
+    @property
+    def _model(self) -> Any:
+        """Of a method that sits behind preprocessing."""
+        return self._scorer.model
+
     def _fitted(self) -> FittedModel:
         try:
             return self.fitted_
@@ -111,12 +121,19 @@ class FittedState(BaseEstimator):
             self.__dict__.pop(earlier, None)
         self.fitted_, self.limit_, self.limit_note_, self._table = fitted, rule, note, table
 
-    def _saved_state(self, most_training_scores: int) -> dict[str, Any]:
+    def _portable(self) -> Self:
+        """For a worker: without the training table, and on the one thread that a task is given."""
+        light = copy(self)
+        light._adopt(self._fitted(), self.limit_, self.limit_note_, None)
+        light.n_jobs = 1
+        return light
+
+    def _saved_state(self) -> dict[str, Any]:
         """Every fitted attribute, and never the training table."""
         self._fitted()
         state = {name: value for name, value in vars(self).items() if name.endswith("_")}
         known = "_training" in vars(self)
-        if known or (self._table is not None and len(self._table.rows) <= most_training_scores):
+        if known or (self._table is not None and len(self._table.rows) <= _MOST_SAVED_SCORES):
             state["training"] = self._training_results()
         return state
 
@@ -140,7 +157,6 @@ class FittedState(BaseEstimator):
 
     @property
     def _repr_html_(self) -> Callable[[], str]:
-        from offkilter.explain.notebook import model_html
 
         return partial(model_html, self) if self.__sklearn_is_fitted__() else super()._repr_html_
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 from narwhals.dependencies import is_dask_dataframe
 from sklearn.base import OutlierMixin
 
+import offkilter
 from offkilter.arrays import Floats, Ints
-from offkilter.calibration.blank_rows import BlankRows, count_blanks
-from offkilter.calibration.empirical import EmpiricalDistribution, SummedSurprisal
 from offkilter.detectors import on_dask
 from offkilter.detectors.attributes import FittedState
 from offkilter.detectors.parameters import (
@@ -20,26 +20,25 @@ from offkilter.detectors.parameters import (
     require_share,
     seed_from,
 )
-from offkilter.errors import OffkilterError, warn
+from offkilter.errors import OffkilterError
 from offkilter.explain.blame import blame_table, expected_table
 from offkilter.explain.findings import Findings, find_reasons
 from offkilter.model import intake
-from offkilter.model.fitted import FittedModel, finite, raised
-from offkilter.model.held_out import at_least_own, cross_fit, outlying_rows
-from offkilter.model.intake import FittedTable
+from offkilter.model.calibrating import HeldOut, Null, calibrate
+from offkilter.model.held_out import cross_fit
 from offkilter.model.scorer import Scorer
-from offkilter.model.support import Support
+from offkilter.model.sources import InMemory, InParts, Source, TrainingSet
 from offkilter.model.training import TrainingRows
 from offkilter.native import threads
-from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.discovery import discovery_cut
-from offkilter.stats.distributions import Distribution, FDistribution
+from offkilter.storage import model_file
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
+from offkilter.tables.inference import ColumnChoice
+from offkilter.tables.partitions import DaskPartitions
 from offkilter.tables.rows import Rows
-from offkilter.tables.schema import Schema, Selection, infer_schema
+from offkilter.tables.schema import Selection
 
-_FEWEST_ROWS_FOR_A_LIMIT = 20
-Choice = Callable[[TrainingRows], Ints]
+type Choice = Callable[[TrainingRows], Ints]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -99,20 +98,19 @@ class Detector(_DeclaredParameters):
         """
         return cross_fit(self._fit_scorer, scorer, rows)
 
-    def _fit_distribution(self, scorer: Any, held_out: Floats) -> tuple[Distribution, str, str]:
-        """How a new normal row scores, with the name and the account of the rule."""
-        return (
-            EmpiricalDistribution.of(held_out),
-            "empirical",
-            _held_out_note(len(held_out), self.alpha),
-        )
+    def _fit_null(self, scorer: Any, held_out: Floats) -> Null:
+        return Null.empirical(held_out, self.alpha)
+
+    def _screen(self, rows: TrainingRows) -> TrainingRows:
+        """The rows to learn from. The others can still be checked."""
+        return rows
 
     def _named_threshold(self, name: str) -> float | None:
         """The limit, on the published statistic, of a named rule that does not follow alpha."""
         return None
 
-    def _infer_schema(self, cells: Cells) -> Schema:
-        return infer_schema(cells, self.numeric, self.categorical, self.ignore)
+    def _column_choice(self) -> ColumnChoice:
+        return ColumnChoice(self.numeric, self.categorical, self.ignore)
 
     def _encode(self, cells: Cells) -> Rows:
         return self._fitted().schema.encode(cells, type(self).__name__)
@@ -125,75 +123,39 @@ class Detector(_DeclaredParameters):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from a table of normal rows. `y` is ignored."""
-        return on_dask.fit(self, X) if is_dask_dataframe(X) else self._fit_table(X)
+        if not is_dask_dataframe(X):
+            return self._fit(InMemory(as_cells(X), FrameStyle.of(X)))
+        self._column_choice().infer(as_cells(X._meta))  # a wrong name is reported before the work
+        return self._fit(InParts(DaskPartitions(X)))
 
-    def _fit_table(
-        self, X: Any, schema: Schema | None = None, choose: Choice | None = None
-    ) -> Self:
-        """`schema` keeps an earlier fit's columns, for training that continues. `choose` gives
-        the positions of the rows to learn from; the others can still be checked."""
-        schema, rows, table = self._take_in(as_cells(X), FrameStyle.of(X), schema)
-        if choose is not None:
-            with threads.using(self.n_jobs):
-                rows = rows.only(choose(rows))
-        return self._fit_rows(schema, rows, table)
-
-    def _take_in(
-        self, cells: Cells, style: FrameStyle, schema: Schema | None = None
-    ) -> tuple[Schema, TrainingRows, FittedTable]:
+    def _fit(self, source: Source, choose: Choice | None = None) -> Self:
+        """`choose` gives the positions of the rows that may be learnt from."""
         self._check_parameters()
-        intake.require_rows(cells)
-        schema = schema or self._infer_schema(cells)
-        intake.require_variation(schema)
-        one_hot = OneHot(schema.n_numbers, schema.n_levels)
         with threads.using(self.n_jobs):
-            table = FittedTable.of(cells, schema.encode(cells), schema, style)
-        intake.require_values(len(table.usable_rows))
-        rows = TrainingRows(table.usable_rows, one_hot, self._seed(), known_ranges=table.ranges)
-        return schema, rows, table
+            schema = source.schema(self._column_choice())
+            intake.require_variation(schema)
+            training = source.encode(schema, self._seed())
+            intake.require_values(training.rows.n_rows)
+            if choose is not None:
+                training = training._replace(rows=training.rows.only(choose(training.rows)))
+        return self._learn(training)
 
-    def _fit_rows(self, schema: Schema, rows: TrainingRows, table: FittedTable | None) -> Self:
-        """`table` is None for rows that were streamed, which cannot be checked afterwards."""
+    def _learn(self, training: TrainingSet) -> Self:
         with threads.using(self.n_jobs), np.errstate(all="ignore"):
+            rows = self._screen(training.rows)
             scorer = self._fit_scorer(rows)
-            held_out = self._held_out_scores(scorer, rows)
-            scored = np.flatnonzero(~np.isnan(held_out))
-            held_out = finite(held_out[scored])
-            wild, n_blanks = outlying_rows(held_out), count_blanks(rows.sample)[scored]
-            if blank_rows := BlankRows.fit(np.delete(held_out, wild), np.delete(n_blanks, wild)):
-                held_out = blank_rows.levelled(held_out, n_blanks)
-            support, surprisals = Support.fit(rows, scorer.scores_levels)
-            clean = at_least_own(np.delete(held_out, wild), scorer, rows)
-            raw_distribution, rule, note = self._fit_distribution(scorer, clean)
-            distribution, surprisals = raw_distribution, surprisals[scored]
-            if surprisals.any() and not (
-                rule == self.limit and isinstance(distribution, FDistribution)
-            ):
-                distribution = SummedSurprisal.of(
-                    distribution, distribution.surprisal(clean) + np.delete(surprisals, wild)
-                )
-                rule, note = "empirical", _held_out_note(len(held_out), self.alpha)
-            held_out = raised(held_out, surprisals, raw_distribution)
-        intake.warn_of_doubtful_columns(schema)
-        if rule == "empirical" and rows.n_rows < _FEWEST_ROWS_FOR_A_LIMIT and table is not None:
-            warn(f"With only {rows.n_rows} training rows, the limit is a guess. Use 20 or more.")
-        reference = scorer.reference or rows.gaussian
-        fitted = FittedModel(
-            schema,
-            rows.n_rows,
-            scorer,
-            support,
-            reference,
-            raw_distribution,
-            distribution,
-            blank_rows,
-        )
-        self._adopt(fitted, rule, note, table)
-        if table is not None:
-            self._held_out = rows.held.positions(rows.sample_index[scored]), held_out
-            if len(wild):
-                intake.warn_of_outlying_rows(self._held_out[0][wild])
-        self._set_limit(rows.held if table is None else table.rows)
+            held_out = HeldOut.of(self._held_out_scores(scorer, rows), rows)
+            fit_null = partial(self._fit_null, scorer)
+            fitted, null, held_out = calibrate(
+                training._replace(rows=rows), scorer, held_out, fit_null, self.alpha
+            )
+        self._adopt(fitted, null.rule, null.note, training.table)
+        intake.warn_of_doubtful_columns(fitted.schema)
+        if training.table is not None:
+            self._held_out = held_out.at, held_out.scores
+            intake.warn_of_doubtful_limit(rows.n_rows, null.rule, held_out.at[held_out.outlying])
+        self._set_limit(rows.held if training.table is None else training.table.rows)
+        self.limit_note_ += training.rows.sampling_note(self.contamination is not None)
         return self
 
     def _set_limit(self, own: Rows) -> None:
@@ -264,7 +226,7 @@ class Detector(_DeclaredParameters):
         share of the flagged rows, at most, are false alarms.
         """
         if is_dask_dataframe(X):
-            return on_dask.check(self, X, fdr)
+            return on_dask.check(self._portable().findings, self.fitted_.schema, X, fdr)
         findings = self.findings(X, fdr=fdr)
         style = self._fitted_table().style if X is None else FrameStyle.of(X)
         return style.frame(findings.columns())
@@ -317,19 +279,19 @@ class Detector(_DeclaredParameters):
 
     def save(self, path: Any) -> None:
         """Write the model as arrays and JSON, for `offkilter.load`."""
-        from offkilter.storage.model_file import save
-
-        save(self, path)
+        name = type(self).__name__
+        if name == "Wrapped" or getattr(offkilter, name, None) is not type(self):
+            raise OffkilterError(
+                f"{name} cannot be saved as a model file, which holds only data and could not "
+                "bring another library's or your own code back. Pickle it, or fit one of "
+                "offkilter's methods."
+            )
+        model_file.write(path, model_file.Saved(name, self.get_params(), self._saved_state()))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
-
-
-def _held_out_note(n: int, alpha: float) -> str:
-    reach = "" if alpha * (n + 1) >= 1 else ", extended by a cautious model of their tail"
-    return f"The limit comes from the scores of {n:,} held-out rows{reach}."
 
 
 def _cut(scores: Floats, share: float) -> float:

@@ -2,22 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.detectors.base import Detector
+from offkilter.model.pipeline import Pipeline
 from offkilter.model.scorer import Scorer
 from offkilter.model.training import TrainingRows
 from offkilter.preprocessing.binning import Bins
+from offkilter.preprocessing.transform import Preprocessing
 from offkilter.stats.level_counts import LevelCounts
-from offkilter.stored import Stored
 from offkilter.tables.rows import Block
 
 
-class LevelModel(Stored):
-    """A probability for every row of level codes."""
+class LevelModel(Scorer):
+    """A probability for every row of level codes. A block's numbers are the bins' tail costs."""
+
+    scores_levels: ClassVar[bool] = True
 
     def score(self, codes: Ints) -> Floats:
         """-ln p(the cells that are not blank)."""
@@ -26,6 +29,15 @@ class LevelModel(Stored):
     def surprisal(self, codes: Ints) -> tuple[Floats, Ints]:
         """For each cell: how far the score would fall with the likeliest level, and that level."""
         raise NotImplementedError
+
+    def score_rows(self, block: Block) -> Floats:
+        return self.score(block.codes) + block.numbers.sum(axis=1)
+
+    def blame_rows(self, block: Block) -> Floats:
+        return np.hstack([block.numbers, self.surprisal(block.codes)[0]])
+
+    def expected_levels(self, block: Block) -> Ints:
+        return self.surprisal(block.codes)[1]
 
 
 @dataclass(frozen=True)
@@ -40,36 +52,15 @@ class LevelTraining:
         return np.append(self.bins.continuous, np.zeros(len(self.rows.n_levels), bool))
 
     def codes(self, max_rows: int) -> Ints:
-        return _codes(self.bins, self.rows.block(max_rows))
+        return self.bins.all_codes(self.rows.block(max_rows))
 
     @cached_property
     def counts(self) -> LevelCounts:
         """Of every row."""
         n_levels = np.array([*self.bins.n_levels, *self.rows.n_levels])
         bins = self.bins  # the work may be sent to other machines, and must not take `self` along
-        parts = self.rows.map_blocks(lambda rows: LevelCounts.of(_codes(bins, rows), n_levels))
+        parts = self.rows.map_blocks(lambda rows: LevelCounts.of(bins.all_codes(rows), n_levels))
         return reduce(LevelCounts.merge, parts)
-
-
-class LevelScorer(Scorer):
-    bins: Bins
-    model: LevelModel
-
-    scores_levels: ClassVar[bool] = True
-
-    def codes(self, block: Block) -> Ints:
-        return _codes(self.bins, block)
-
-    def score(self, block: Block) -> Floats:
-        return self.model.score(self.codes(block)) + self.bins.tail_costs(block.numbers).sum(axis=1)
-
-    def blame(self, block: Block) -> Floats:
-        blame = self.model.surprisal(self.codes(block))[0]
-        blame[:, : block.numbers.shape[1]] += self.bins.tail_costs(block.numbers)
-        return blame
-
-    def expected_levels(self, block: Block) -> Ints:
-        return self.model.surprisal(self.codes(block))[1][:, block.numbers.shape[1] :]
 
 
 class CategoricalDetector(Detector):
@@ -81,16 +72,8 @@ class CategoricalDetector(Detector):
     def _fit_model(self, training: LevelTraining) -> LevelModel:
         raise NotImplementedError
 
-    def _fit_scorer(self, rows: TrainingRows) -> LevelScorer:
+    def _fit_scorer(self, rows: TrainingRows) -> Pipeline[LevelModel]:
         # Folds follow the rules for the whole table's size. Fewer bins would lower every score.
         n_rows = round(rows.growth * rows.sample.n_rows)
         bins = Bins.fit(rows.sample.numbers, n_rows, self._even_counts)
-        return LevelScorer(bins, self._fit_model(LevelTraining(rows, bins)))
-
-    @property
-    def _model(self) -> Any:
-        return self._scorer.model
-
-
-def _codes(bins: Bins, block: Block) -> Ints:
-    return np.hstack([bins.codes(block.numbers), block.codes])
+        return Pipeline(Preprocessing((bins,)), self._fit_model(LevelTraining(rows, bins)))

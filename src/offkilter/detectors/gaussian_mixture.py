@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from sklearn import mixture
 
 from offkilter.arrays import Floats
 from offkilter.detectors.numeric import Model, NumericDetector, Training
@@ -18,7 +19,7 @@ _CANDIDATES = range(2, 9)
 _ROWS_TO_CHOOSE_ON = 4000
 
 
-class Mixture(Model):
+class Mixture(Model, tag="gaussian-mixture"):
     """The score is -ln p(x) less `offset`, the part that varies most between refits."""
 
     weights: Floats
@@ -126,8 +127,6 @@ class GaussianMixture(NumericDetector):
             weights, means = np.ones(1), z.mean(axis=0)[None]
             covariances = np.cov(z.T, bias=True) + self.reg_covar * np.eye(z.shape[1])[None]
         else:
-            from sklearn import mixture  # slow to import, and scoring has no need of it
-
             stop_if_cancelled()
             fitted = mixture.GaussianMixture(
                 count,

@@ -7,8 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.detectors.numeric import FeatureScorer, Model, NumericDetector, Training
+from offkilter.detectors.numeric import Model, NumericDetector, Training
 from offkilter.detectors.parameters import require_choice, require_count
+from offkilter.model.pipeline import Pipeline
 from offkilter.model.training import TrainingRows
 from offkilter.native import threads
 from offkilter.native.neighbours import NeighbourIndex
@@ -23,7 +24,7 @@ _ROWS_TO_SHARE_SCALES = 100
 _MOST_HELD_OUT = 4000
 
 
-class NearestRows(Model):
+class NearestRows(Model, tag="nearest-rows"):
     points: Floats
     n_neighbors: int
     method: str
@@ -69,7 +70,7 @@ class KNN(NumericDetector):
         n_neighbors = int(min(self.n_neighbors, len(points) - 1))
         return NearestRows(points, n_neighbors, self.method, training.folds())
 
-    def _held_out_scores(self, scorer: FeatureScorer, rows: TrainingRows) -> Floats:
+    def _held_out_scores(self, scorer: Pipeline, rows: TrainingRows) -> Floats:
         """Searches all rows outside the fold: a sparser sample would set the limit too high."""
         model, n = scorer.model, rows.sample.n_rows
         assert isinstance(model, NearestRows)
@@ -81,7 +82,9 @@ class KNN(NumericDetector):
 
         def score(part: slice) -> None:
             at = chosen[part]
-            scores[at] = model.score(scorer.completed(rows.held_out.take(at)), rows.folds[at])
+            scores[at] = model.score(
+                scorer.transformed(rows.held_out.take(at)).numbers, rows.folds[at]
+            )
 
         model.score(model.points[:0])  # builds the index once, before threads share it
         threads.spread(score, threads.slices(len(chosen), 384), "Setting the limit")

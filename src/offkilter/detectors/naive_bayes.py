@@ -13,7 +13,7 @@ from offkilter.stats.level_counts import LevelCounts, look_up
 _LEAST_PROBABILITY = 1e-12
 
 
-class IndependentLevels(LevelModel):
+class IndependentLevels(LevelModel, tag="independent-levels"):
     tally: LevelCounts
     pseudo_count: float  # 0 for the plain multinomial
 

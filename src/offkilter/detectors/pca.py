@@ -14,7 +14,7 @@ from offkilter.native.products import Metric
 from offkilter.tables.frames import FrameStyle, as_cells
 
 
-class Components(Model):
+class Components(Model, tag="principal-components"):
     mean: Floats
     components: Floats  # one in each row
     variances: Floats
@@ -63,12 +63,12 @@ class PCA(NumericDetector):
         require("n_components", kept, holds, "a count, or a share of variance between 0 and 1")
 
     def _fit_model(self, training: Training) -> Components:
-        features, summary = training.features, training.rows.summary.only(training.features.kept)
+        scaling, summary = training.scaling, training.rows.summary.only(training.scaling.kept)
         n, mean, scatter = summary.complete
         if len(summary.incomplete):
-            gaussian = training.rows.exact_gaussian(features.kept)
+            gaussian = training.rows.exact_gaussian(scaling.kept)
             n, mean, scatter = gaussian.n, gaussian.mean, gaussian.n * gaussian.covariance
-        covariance = scatter / n * np.outer(features.factor, features.factor)
+        covariance = scatter / n * np.outer(scaling.factor, scaling.factor)
         variances, axes = np.linalg.eigh(covariance)
         variances, axes = variances[::-1].clip(0), axes.T[::-1]
         rank = np.count_nonzero(variances > 1e-13 * variances[0])
@@ -78,7 +78,7 @@ class PCA(NumericDetector):
         kept = int(min(wanted, rank))
         rest = variances[kept:rank]
         residual = (rest**2).sum() / rest.sum() if len(rest) else variances[kept - 1]
-        centre = (mean - features.centre) * features.factor
+        centre = (mean - scaling.centre) * scaling.factor
         return Components(centre, axes[:kept].copy(), variances[:kept].copy(), float(residual))
 
     def _held_out_scores(self, scorer: Any, rows: TrainingRows) -> Floats:
@@ -109,5 +109,7 @@ class PCA(NumericDetector):
         return FrameStyle.of(X).frame(dict(zip(names, values.T, strict=True)))
 
     def _contributions(self, X: Any) -> list[Floats]:
-        x = self._scorer.completed(self._encode(as_cells(X)).block())
-        return [self._scorer.features.by_column(part) for part in self._model.contributions(x)]
+        x = self._scorer.transformed(self._encode(as_cells(X)).block()).numbers
+        return [
+            self._scorer.preprocessing.blame_inputs(part) for part in self._model.contributions(x)
+        ]

@@ -8,6 +8,8 @@ from offkilter.detectors.auto.detector import Auto
 from offkilter.detectors.base import Detector
 from offkilter.detectors.parameters import require
 from offkilter.model.screening import bulk
+from offkilter.model.sources import InMemory
+from offkilter.tables.frames import FrameStyle, as_cells
 
 
 def fit_scan(X: Any, detector: Detector | None = None, **parameters: Any) -> Detector:
@@ -16,7 +18,8 @@ def fit_scan(X: Any, detector: Detector | None = None, **parameters: Any) -> Det
     require("detector", detector, isinstance(detector, Detector), "a detector, such as Hotelling()")
     if isinstance(detector, Auto):
         parameters = {"wary": True, **parameters}
-    return clone(detector).set_params(**parameters)._fit_table(X, choose=bulk)
+    source = InMemory(as_cells(X), FrameStyle.of(X))
+    return clone(detector).set_params(**parameters)._fit(source, choose=bulk)
 
 
 def scan(

@@ -9,7 +9,8 @@ import polars as pl
 from offkilter.errors import OffkilterError, warn
 from offkilter.evaluation.labels import Labels, read_labels
 from offkilter.tables.frames import as_cells, as_polars, as_text
-from offkilter.tables.schema import Selection, infer_schema, select
+from offkilter.tables.inference import ColumnChoice
+from offkilter.tables.schema import Selection, select
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Labelled:
             set_aside = {each.name: "it is the label" for each in features if _same(each, column)}
         labels = read_labels(column, abnormal)
         # Running numbers and times show only in the whole table, and often give the label away.
-        for each in infer_schema(as_cells(table), **kinds).columns:
+        for each in ColumnChoice(**kinds).infer(as_cells(table)).columns:
             if each.kind in ("identifier", "time", "ignored"):
                 set_aside.setdefault(each.name, each.note)
         # Emptied and not dropped, so that options which give columns by position still hold.

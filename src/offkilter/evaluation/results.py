@@ -9,6 +9,7 @@ import polars as pl
 
 from offkilter.arrays import Floats, Mask
 from offkilter.evaluation.metrics import ROC_GRID, Ranking
+lazy from offkilter.explain.notebook import comparison_html
 
 MEASURES = (
     "roc_auc",
@@ -55,7 +56,6 @@ class Comparison:
     set_aside: Mapping[str, str]
 
     def _repr_html_(self) -> str:
-        from offkilter.explain.notebook import comparison_html
 
         return comparison_html(self)
 

@@ -75,7 +75,7 @@ def blame(fitted: FittedModel, block: Block, unreadable: Mask | None) -> Floats:
 
 
 def model_blame(fitted: FittedModel, block: Block) -> Floats:
-    own = fitted.scorer.blame(block)
+    own = fitted.scorer.blame_rows(block)
     values = np.full((block.n_rows, block.n_columns), np.nan) if own is None else own.copy()
     if len(left := np.flatnonzero(np.isnan(values).all(axis=1))):
         values[left] = _fall_when_blanked(fitted, block.take(left))

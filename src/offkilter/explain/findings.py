@@ -14,6 +14,7 @@ from offkilter.explain.phrases import Reason
 from offkilter.explain.reasons import reasons
 from offkilter.model.fitted import FittedModel
 from offkilter.tables.rows import Rows
+lazy from offkilter.explain.notebook import findings_html
 
 RESULT_COLUMNS = ("score", "p_value", "flagged", "reason")
 
@@ -32,7 +33,6 @@ class Findings:
         return f"<Findings: {self.flagged.sum():,} of {len(self.scores):,} rows flagged>"
 
     def _repr_html_(self) -> str:
-        from offkilter.explain.notebook import findings_html
 
         return findings_html(self)
 

@@ -25,7 +25,7 @@ _FLOAT64 = np.dtype(np.float64)
 _NO_CODES = np.empty((_FEW_NARROW_ROWS, 0), np.int32)
 
 
-class FittedModel(Stored):
+class FittedModel(Stored, tag="fitted-model"):
     """A row that leaves the training support adds that event's surprisal to the surprisal of its
     score, and gets the score that has the sum. `distribution` is of these final scores."""
 
@@ -118,7 +118,7 @@ class FittedModel(Stored):
         return np.where(statistics > self.threshold, below, np.maximum(p, self.alpha))
 
     def raw_scores(self, block: Block) -> Floats:
-        return finite(self.scorer.score(block))
+        return finite(self.scorer.score_rows(block))
 
     def unusable(self, block: Block, unreadable: Mask | None) -> Mask | None:
         """The rows that cannot be scored, or None if there are surely none."""

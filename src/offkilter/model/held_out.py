@@ -20,7 +20,7 @@ _ROWS_FOR_HALVES = 5_000
 
 
 class Scoring(Protocol):
-    def score(self, block: Block) -> Floats: ...
+    def score_rows(self, block: Block) -> Floats: ...
 
 
 def cross_fit(
@@ -49,7 +49,7 @@ def cross_fit(
             fold_scorer = fit(rows.part(~inside))
         except OffkilterError:  # the table is at the method's minimum, and a fold is below it
             fold_scorer = scorer
-        scores[inside] = finite(fold_scorer.score(held_out.take(inside)))
+        scores[inside] = finite(fold_scorer.score_rows(held_out.take(inside)))
 
     folds = range(fold_of_row.max() + 1)
     if held_out.n_rows * held_out.n_columns >= _CELLS_WORTH_THREADS * (10 if cheap else 1):
@@ -81,7 +81,7 @@ def at_least_own(held_out: Floats, scorer: Scorer, rows: TrainingRows) -> Floats
         return held_out
     sample = rows.sample.take(np.arange(len(ordered)) * rows.sample.n_rows // len(ordered))
     parts = threads.slices(len(ordered), scorer.chunk_rows)
-    own = np.concatenate(threads.spread(lambda part: scorer.score(sample.take(part)), parts))
+    own = np.concatenate(threads.spread(lambda part: scorer.score_rows(sample.take(part)), parts))
     result = np.empty(len(ordered))
     result[np.argsort(held_out)] = np.maximum(ordered, np.sort(finite(own)))
     return result

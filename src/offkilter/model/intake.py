@@ -14,12 +14,14 @@ from offkilter.native.matrices import all_finite
 from offkilter.tables.frames import Cells, FrameStyle
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema
+from offkilter.tables.subgroups import find_subgroups
 from offkilter.wording import listed
 
 # A larger table stays in the caller's memory, and its own scores wait until they are asked for.
 _COPIED_CELLS = 1 << 20
 _SURVEY_CELLS = 1 << 19
 _ROWS_TO_MISS_A_COLUMN = 10
+_FEWEST_ROWS_FOR_A_LIMIT = 20
 
 
 def require_rows(cells: Cells) -> None:
@@ -58,20 +60,22 @@ class FittedTable:
     usable: Ints | None  # the rows that have values, if not all
     stray_cells: dict[tuple[int, int], object]  # by row and watched column
     ranges: tuple[Floats, Floats]
+    groups: Ints | None  # each row's subgroup
     fingerprint: float | None  # None if `rows` is our own copy
 
     @classmethod
     def of(cls, cells: Cells, rows: Rows, schema: Schema, style: FrameStyle) -> FittedTable:
-        empty, stray_at, ranges, fingerprint, complete = _survey(rows, schema)
+        empty, stray_at, ranges, fingerprint, complete = _contents(rows, schema)
         rows = replace(rows, complete=complete)
         at = schema.locate(cells)
         strays = {(row, j): cells.cell(row, at[j]) for row, j in stray_at.tolist()}
         if strays:
             warn_of_strays(strays, schema)
         usable = np.flatnonzero(~empty) if empty.any() else None
+        groups = None if schema.with_role("group") is None else find_subgroups(schema, cells)[0]
         if len(rows) * rows.n_columns > _COPIED_CELLS:
-            return cls(rows, style, usable, strays, ranges, fingerprint)
-        return cls(rows.copy(), style, usable, strays, ranges, None)
+            return cls(rows, style, usable, strays, ranges, groups, fingerprint)
+        return cls(rows.copy(), style, usable, strays, ranges, groups, None)
 
     @property
     def usable_rows(self) -> Rows:
@@ -82,7 +86,7 @@ class FittedTable:
         return self.fingerprint is not None
 
     def unchanged_rows(self, schema: Schema) -> Rows:
-        if self.is_borrowed and _survey(self.rows, schema).checksum != self.fingerprint:
+        if self.is_borrowed and _contents(self.rows, schema).checksum != self.fingerprint:
             raise OffkilterError(
                 "The training table was changed in place after fit, so its rows can no longer "
                 "be checked. Fit again, or fit on a copy."
@@ -128,7 +132,12 @@ def warn_of_blank_columns(rows: Rows, schema: Schema) -> None:
     warn(f"No row has a value for {listed(names, 6)}, so rows were judged on the other columns.")
 
 
-def warn_of_outlying_rows(rows: Ints) -> None:
+def warn_of_doubtful_limit(n_rows: int, rule: str, rows: Ints) -> None:
+    """`rows` lie far from all others."""
+    if rule == "empirical" and n_rows < _FEWEST_ROWS_FOR_A_LIMIT:
+        warn(f"With only {n_rows} training rows, the limit is a guess. Use 20 or more.")
+    if not len(rows):
+        return
     named = listed([f"{row + 1:,}" for row in rows], 6)
     warn(
         f"Far from all other training rows: data row{'s' * (len(rows) > 1)} {named}. The limit was "
@@ -137,7 +146,7 @@ def warn_of_outlying_rows(rows: Ints) -> None:
     )
 
 
-class _Survey(NamedTuple):
+class _Contents(NamedTuple):
     empty: Mask
     strays: Ints  # the row and column of each unreadable number
     ranges: tuple[Floats, Floats]
@@ -145,7 +154,7 @@ class _Survey(NamedTuple):
     complete: bool
 
 
-def _survey(rows: Rows, schema: Schema) -> _Survey:
+def _contents(rows: Rows, schema: Schema) -> _Contents:
     empty, strays = np.zeros(len(rows), bool), [np.empty((0, 2), np.intp)]
 
     rows = replace(rows, complete=False)
@@ -168,4 +177,4 @@ def _survey(rows: Rows, schema: Schema) -> _Survey:
     low, high, checksums, complete = zip(*threads.spread(survey, parts), strict=True)
     ranges = reduce(np.minimum, low), reduce(np.maximum, high)
     strays.sort(key=lambda cells: cells[:1, 0].sum())
-    return _Survey(empty, np.concatenate(strays), ranges, sum(checksums), all(complete))
+    return _Contents(empty, np.concatenate(strays), ranges, sum(checksums), all(complete))

@@ -9,9 +9,10 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints
 from offkilter.errors import OffkilterError
-from offkilter.model.training import SAMPLE_ROWS, TrainingRows, draw
+from offkilter.model.training import SAMPLE_ROWS, TrainingRows
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.moments import PartialMoments
+from offkilter.stats.sampling import draw
 from offkilter.tables.frames import Cells
 from offkilter.tables.partitions import Partitions, merge
 from offkilter.tables.rows import Block, Rows, stack
@@ -101,6 +102,11 @@ class PartitionedRows(TrainingRows):
     @property
     def n_rows(self) -> int:
         return sum(self.encoding.counts)
+
+    def sampling_note(self, has_contamination: bool) -> str:
+        sample = f"a uniform sample of {len(self.held):,} of the {self.n_rows:,} rows"
+        note = f" The model comes from {sample}." * bool(self.cut_short)
+        return note + f" That share is of {sample}." * has_contamination
 
     @property
     def _most_fetched(self) -> int:

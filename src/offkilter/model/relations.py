@@ -17,7 +17,7 @@ from offkilter.tables.rows import Block
 _TOLERANCE = 1e-4
 
 
-class Relations(Stored):
+class Relations(Stored, tag="relations"):
     one_hot: OneHot
     gaussian: Gaussian
     normals: Floats  # orthonormal rows, each giving 0 on a standardised normal row

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import special
 
 from offkilter.arrays import Floats, Ints, Mask
-from offkilter.model.features import Features
+from offkilter.model.features import fit_features
 from offkilter.model.training import TrainingRows
 from offkilter.native.neighbours import NeighbourIndex
+from offkilter.preprocessing.scaling import Scaling
 from offkilter.tables.rows import Block
 
 _N_LANDMARKS = 256
@@ -47,13 +48,14 @@ def count_values(x: Floats) -> Ints:
 
 def bulk(rows: TrainingRows) -> Ints:
     """The positions of the rows that no gap parts from the rest of the table."""
-    features = Features.fit(rows, scale=False, centre=False)
+    features = fit_features(rows, scale=False, centre=False)
+    kept = features.step(Scaling).kept
     # Beside a crowd of filled-in values, the real ones would stand apart.
-    is_measured = np.isnan(rows.expanded).mean(axis=0)[features.kept] <= _MOST_BLANK
-    is_number = (features.kept < rows.one_hot.n_numbers) & is_measured
+    is_measured = np.isnan(rows.expanded).mean(axis=0)[kept] <= _MOST_BLANK
+    is_number = (kept < rows.one_hot.n_numbers) & is_measured
     if rows.n_rows < _FEWEST_ROWS or not is_number.any():
         return np.arange(rows.n_rows)
-    sample = features.transform(rows.sample)[:, is_number]
+    sample = features.apply(rows.sample).numbers[:, is_number]
     centre = np.median(sample, axis=0)
     sample -= centre
     cuts, left = [], sample
@@ -67,7 +69,7 @@ def bulk(rows: TrainingRows) -> Ints:
         return np.arange(rows.n_rows)
 
     def within(block: Block) -> Mask:
-        x = features.transform(block)[:, is_number] - centre
+        x = features.apply(block).numbers[:, is_number] - centre
         return np.all([measure(x) < cut for measure, cut in cuts], axis=0)
 
     return rows.where(within)

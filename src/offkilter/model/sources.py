@@ -1,66 +1,88 @@
-"""Fitting on a table that is read in parts: first its columns, then its rows."""
+"""Where training rows come from. Each source gives the columns first, and then the rows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from offkilter.detectors.base import Detector
 from offkilter.errors import OffkilterError
 from offkilter.model import intake
 from offkilter.model.fitted import empty_rows
+from offkilter.model.intake import FittedTable
 from offkilter.model.partitioned import Encoding, PartitionedRows
-from offkilter.native import threads
+from offkilter.model.training import TrainingRows
 from offkilter.preprocessing.one_hot import OneHot
-from offkilter.tables.frames import Cells
+from offkilter.tables.frames import Cells, FrameStyle
+from offkilter.tables.inference import ColumnChoice
 from offkilter.tables.partitions import Partitions
 from offkilter.tables.rows import Rows
-from offkilter.tables.schema import Schema, select
+from offkilter.tables.schema import Schema, Selection, select
 from offkilter.tables.survey import Survey
 
 
-def fit_partitions[Fitted: Detector](detector: Fitted, partitions: Partitions) -> Fitted:
-    """The fit of the whole table, except that a method that needs every row gets a sample."""
-    detector._check_parameters()
-    if getattr(detector, "subgroup", None) is not None:
-        raise OffkilterError(
-            "A subgroup chart learns from a table in memory. Pass a stretch of whole subgroups, "
-            "such as frame.partitions[:2].compute()."
-        )
-    with threads.using(detector.n_jobs):
-        schema, survey = _surveyed(detector, partitions)
-        intake.require_variation(schema)
-        _warn_of_strays(survey, schema)
-        one_hot, lengths = OneHot(schema.n_numbers, schema.n_levels), survey.lengths
-        usable = partial(_usable_rows, schema)
-        encoding = Encoding(usable, one_hot, detector._seed(), lengths, counts=lengths)
-        rows = PartitionedRows.of(partitions, encoding)
-    intake.require_values(rows.n_rows)
-    detector._fit_rows(schema, rows, None)
-    if isinstance(rows, PartitionedRows):
-        sample = f"a uniform sample of {len(rows.held):,} of the {rows.n_rows:,} rows"
-        if rows.cut_short:
-            detector.limit_note_ += f" The model comes from {sample}."
-        if detector.contamination is not None:
-            detector.limit_note_ += f" That share is of {sample}."
-    return detector
+class TrainingSet(NamedTuple):
+    schema: Schema
+    rows: TrainingRows
+    table: FittedTable | None  # None for rows that were streamed, and cannot be checked later
 
 
-def _surveyed(detector: Detector, partitions: Partitions) -> tuple[Schema, Survey]:
-    survey = partitions.fold(partial(Survey.of, counted=detector.categorical), "Surveying")
-    intake.require_rows(survey.sample)
-    rough = detector._infer_schema(survey.sample)
-    if detector.__sklearn_is_fitted__() and rough is detector.fitted_.schema:
-        return rough, survey  # training continues, with the columns that it began with
-    names = survey.head.columns
-    numeric = select(detector.numeric, names, "numeric")
-    categorical = select(detector.categorical, names, "categorical")
-    columns = survey.settle(rough, numeric, categorical)
-    if uncounted := [at for at, column in enumerate(columns) if column is None]:
-        counted = [names[at] for at in categorical + uncounted]
-        survey = partitions.fold(partial(Survey.of, counted=counted), "Counting levels")
-        columns = survey.settle(rough, numeric, categorical)
-    return replace(rough, columns=tuple(filter(None, columns))), survey
+class Source(Protocol):
+    def schema(self, choice: ColumnChoice) -> Schema: ...
+
+    def encode(self, schema: Schema, seed: int) -> TrainingSet: ...
+
+
+@dataclass(frozen=True)
+class InMemory:
+    cells: Cells
+    style: FrameStyle
+
+    def schema(self, choice: ColumnChoice) -> Schema:
+        intake.require_rows(self.cells)
+        return choice.infer(self.cells)
+
+    def encode(self, schema: Schema, seed: int) -> TrainingSet:
+        one_hot = OneHot(schema.n_numbers, schema.n_levels)
+        table = FittedTable.of(self.cells, schema.encode(self.cells), schema, self.style)
+        rows = TrainingRows(table.usable_rows, one_hot, seed, known_ranges=table.ranges)
+        return TrainingSet(schema, rows, table)
+
+
+@dataclass
+class InParts:
+    """Batches of files, or Dask's partitions. The fit is that of the whole table, except that a
+    method that needs every row gets a sample."""
+
+    partitions: Partitions
+
+    def schema(self, choice: ColumnChoice) -> Schema:
+        if choice.subgroup is not None:
+            raise OffkilterError(
+                "A subgroup chart learns from a table in memory. Pass a stretch of whole "
+                "subgroups, such as frame.partitions[:2].compute()."
+            )
+        self._take_survey(choice.categorical, "Surveying")
+        intake.require_rows(self._survey.sample)
+        if choice.settled is not None:
+            return choice.settled
+        rough, names = choice.infer(self._survey.sample), self._survey.head.columns
+        numeric = select(choice.numeric, names, "numeric")
+        categorical = select(choice.categorical, names, "categorical")
+        columns = self._survey.settle(rough, numeric, categorical)
+        if uncounted := [at for at, column in enumerate(columns) if column is None]:
+            self._take_survey([names[at] for at in categorical + uncounted], "Counting levels")
+            columns = self._survey.settle(rough, numeric, categorical)
+        return replace(rough, columns=tuple(filter(None, columns)))
+
+    def encode(self, schema: Schema, seed: int) -> TrainingSet:
+        _warn_of_strays(self._survey, schema)
+        one_hot, lengths = OneHot(schema.n_numbers, schema.n_levels), self._survey.lengths
+        encoding = Encoding(partial(_usable_rows, schema), one_hot, seed, lengths, counts=lengths)
+        return TrainingSet(schema, PartitionedRows.of(self.partitions, encoding), None)
+
+    def _take_survey(self, counted: Selection, label: str) -> None:
+        self._survey = self.partitions.fold(partial(Survey.of, counted=counted), label)
 
 
 def _warn_of_strays(survey: Survey, schema: Schema) -> None:

@@ -8,14 +8,15 @@ from offkilter.arrays import Floats
 from offkilter.model.training import SAMPLE_ROWS, TrainingRows
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.moments import Moments, PartialMoments
+from offkilter.stats.sampling import reservoir
 from offkilter.tables.rows import Rows, stack
 
 
 @dataclass(frozen=True, kw_only=True)
 class Stream(TrainingRows):
-    """`held` is a uniform sample, in order: the rows that drew the lowest lots."""
+    """`held` is a uniform sample, in order: the rows with the lowest random keys."""
 
-    lots: Floats
+    keys: Floats
     n_seen: int
     seen_summary: PartialMoments
     seen_ranges: tuple[Floats, Floats]
@@ -24,22 +25,23 @@ class Stream(TrainingRows):
     def of(cls, batch: TrainingRows, earlier: Stream | None = None) -> Stream:
         """`batch` may know more levels than `earlier`, listed after those that both know."""
         n_before = earlier.n_seen if earlier else 0
-        lots = np.random.default_rng([batch.seed, n_before]).random(batch.n_rows)
-        drawn = _lowest(lots)
-        block, lots = batch.held.block(drawn), lots[drawn]
+        seed = (earlier or batch).seed
+        keys = np.random.default_rng([seed, n_before]).random(batch.n_rows)
+        drawn = reservoir(keys, SAMPLE_ROWS)
+        block, keys = batch.held.block(drawn), keys[drawn]
         summary, (low, high) = batch.summary, batch.ranges
         if earlier is not None:
-            lots = np.append(earlier.lots, lots)
-            drawn = _lowest(lots)
-            block, lots = stack([earlier.sample, block]).take(drawn), lots[drawn]
+            keys = np.append(earlier.keys, keys)
+            drawn = reservoir(keys, SAMPLE_ROWS)
+            block, keys = stack([earlier.sample, block]).take(drawn), keys[drawn]
             widened = _widened(earlier.summary, earlier.one_hot, batch.one_hot)
             summary = PartialMoments.merged([widened, summary])
             low, high = np.fmin(low, earlier.ranges[0]), np.fmax(high, earlier.ranges[1])
         return cls(
             Rows(*block),
             batch.one_hot,
-            batch.seed,
-            lots=lots,
+            seed,
+            keys=keys,
             n_seen=n_before + batch.n_rows,
             seen_summary=summary,
             seen_ranges=(low, high),
@@ -56,12 +58,6 @@ class Stream(TrainingRows):
     @property
     def ranges(self) -> tuple[Floats, Floats]:
         return self.seen_ranges
-
-
-def _lowest(lots: Floats) -> np.ndarray:
-    if len(lots) <= SAMPLE_ROWS:
-        return np.arange(len(lots))
-    return np.sort(np.argpartition(lots, SAMPLE_ROWS)[:SAMPLE_ROWS])
 
 
 def _widened(summary: PartialMoments, old: OneHot, new: OneHot) -> PartialMoments:

@@ -12,6 +12,7 @@ from offkilter.calibration.folds import N_FOLDS
 from offkilter.model.relations import Relations
 from offkilter.model.training import TrainingRows
 from offkilter.native.columns import ranges
+from offkilter.stats.rounding import has_moved
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
 
@@ -30,7 +31,7 @@ class Events(NamedTuple):
         return self.cells.sum(axis=1) + self.relation + self.unmeasured
 
 
-class Support(Stored):
+class Support(Stored, tag="support"):
     n_levels: tuple[int, ...]
     level_surprisals: Floats
     constants: Ints  # among the number columns
@@ -122,12 +123,9 @@ class Support(Stored):
 
     def _moved(self, block: Block) -> Floats:
         now, always = block.numbers[:, self.constants], self.constant_values
-        move = abs(now - always)
-        moved = move > 1e-12 * abs(always)
-        if not moved.any():
+        if not (moved := has_moved(now, always)).any():
             return np.zeros(now.shape)
-        rounded = (now == always.astype(np.float32)) | (now.astype(np.float32) == always)
-        moved &= ~rounded | (move >= 1)
+        move = abs(now - always)
         unit = self.usual_move or np.where(always == 0, 1, abs(always))
         return np.where(moved, self.move_surprisal + 2 * np.log(np.maximum(move / unit, 1)), 0)
 

@@ -13,17 +13,11 @@ from offkilter.native.matrices import all_finite
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.gaussian import Gaussian
 from offkilter.stats.moments import MAX_INCOMPLETE_ROWS, PartialMoments
+from offkilter.stats.sampling import draw
 from offkilter.tables.rows import Block, CompleteBlock, Rows
 
 SAMPLE_ROWS = 20_000
 _BLOCK_CELLS = 1 << 19
-
-
-def draw(seed: int, n_rows: int, max_rows: int | None) -> Ints:
-    """The positions of a uniform sample, in order."""
-    if max_rows is None or n_rows <= max_rows:
-        return np.arange(n_rows)
-    return np.sort(np.random.default_rng(seed).choice(n_rows, max_rows, False, shuffle=False))
 
 
 @dataclass(frozen=True)
@@ -45,6 +39,10 @@ class TrainingRows:
     @property
     def n_levels(self) -> tuple[int, ...]:
         return self.one_hot.n_levels
+
+    def sampling_note(self, has_contamination: bool) -> str:
+        """What was learnt from a sample only because the table was read in parts."""
+        return ""
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)

@@ -6,7 +6,9 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.native.compiling import kernel
-from offkilter.stored import Stored
+from offkilter.preprocessing.transform import Transform
+from offkilter.stats.rounding import has_moved
+from offkilter.tables.rows import Block
 
 _MOST_BINS = 10
 _TAIL_SHARE = 0.025
@@ -17,8 +19,8 @@ _TAIL_KNEE = 8.0
 _NUDGE = 1e-4
 
 
-class Bins(Stored):
-    """One entry or line for each column."""
+class Bins(Transform, tag="bins"):
+    """Each number becomes a level and a tail cost. Fields have an entry for each column."""
 
     edges: Floats  # padded with infinity
     low: Floats
@@ -41,6 +43,16 @@ class Bins(Stored):
     def n_levels(self) -> Ints:
         return np.isfinite(self.edges).sum(axis=1) + 1
 
+    def apply(self, block: Block) -> Block:
+        return Block(self.tail_costs(block.numbers), self.all_codes(block))
+
+    def blame_inputs(self, blame: Floats) -> Floats:
+        costs, levels = np.split(blame, [len(self.low)], axis=1)
+        return levels + np.pad(costs, ((0, 0), (0, levels.shape[1] - len(self.low))))
+
+    def all_codes(self, block: Block) -> Ints:
+        return np.hstack([self.codes(block.numbers), block.codes])
+
     def codes(self, numbers: Floats) -> Ints:
         codes = np.empty(numbers.shape, np.int32)
         if not codes.size:  # a table of categories need not wait for a compilation
@@ -48,8 +60,7 @@ class Bins(Stored):
         _count_edges_below(numbers, self.edges, codes)
         # Any other value in a column that had only one is an unseen level.
         constant = np.flatnonzero(self.low == self.high)
-        always = self.low[constant]
-        codes[:, constant] += abs(numbers[:, constant] - always) > 1e-6 * abs(always)
+        codes[:, constant] += has_moved(numbers[:, constant], self.low[constant])
         return codes
 
     def tail_costs(self, numbers: Floats) -> Floats:

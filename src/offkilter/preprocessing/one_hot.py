@@ -7,7 +7,7 @@ import numpy as np
 from offkilter.arrays import Floats, Ints
 from offkilter.errors import OffkilterError
 from offkilter.native.compiling import kernel
-from offkilter.stored import Stored
+from offkilter.preprocessing.transform import Transform
 from offkilter.tables.rows import Block
 
 # Levels are listed commonest first, so it is the rare ones that share the last slot.
@@ -15,7 +15,7 @@ MAX_SLOTS = 32
 MAX_WIDTH = 5_000
 
 
-class OneHot(Stored):
+class OneHot(Transform, tag="one-hot"):
     n_numbers: int
     n_levels: tuple[int, ...]
 
@@ -48,6 +48,16 @@ class OneHot(Stored):
     @cached_property
     def _layout(self) -> tuple[Ints, Ints]:
         return np.array(self.n_levels), np.array(self.starts)
+
+    @property
+    def changes_plain_rows(self) -> bool:
+        return False
+
+    def apply(self, block: Block) -> Block:
+        return Block.of_numbers(self.expand(block)) if self.n_levels else block
+
+    def blame_inputs(self, blame: Floats) -> Floats:
+        return self.by_column(blame)
 
     def slots(self, codes: Ints) -> Ints:
         """The matrix column of each known level."""

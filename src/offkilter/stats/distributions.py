@@ -33,7 +33,7 @@ class Distribution(Stored):
         return float(self.score_at(np.array([-np.log(alpha)]))[0])
 
 
-class FDistribution(Distribution):
+class FDistribution(Distribution, tag="f-distribution"):
     """score / factor follows F(dof, error_dof); without error_dof, chi-square(dof)."""
 
     dof: float

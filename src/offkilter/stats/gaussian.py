@@ -17,7 +17,7 @@ _EM_ROUNDS = 25
 _EM_TOLERANCE = 0.02  # each round leaves about the share of blanks of the error before it
 
 
-class Gaussian(Stored):
+class Gaussian(Stored, tag="gaussian"):
     """Held as the principal axes of the standardised columns, so nothing is ever inverted."""
 
     n: float

@@ -7,7 +7,7 @@ import numpy as np
 from offkilter.stored import Stored
 
 
-class LevelCounts(Stored):
+class LevelCounts(Stored, tag="level-counts"):
     """The counts of all columns, end to end. Each column ends with a 0, for any unseen level."""
 
     counts: np.ndarray

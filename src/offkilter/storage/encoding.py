@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,14 @@ import numpy as np
 from offkilter.stored import Stored
 
 _NUMERIC_KINDS = "biuf"
+
+
+@dataclass(eq=False)
+class Record:
+    """A stored object as plain data, which a migration may change."""
+
+    tag: str
+    fields: dict[str, Any]
 
 
 class Encoder:
@@ -42,7 +50,9 @@ class Encoder:
 
     def _object(self, value: Any) -> dict[str, int]:
         parts = {field.name: self.encode(getattr(value, field.name)) for field in fields(value)}
-        self.objects.append({"class": type(value).__name__, "fields": parts})
+        if value.tag is None:
+            raise TypeError(f"{type(value).__name__} has no tag, so a model file cannot hold it.")
+        self.objects.append({"class": value.tag, "fields": parts})
         return {"object": len(self.objects) - 1}
 
     def _array(self, value: Any) -> dict[str, Any]:
@@ -57,15 +67,15 @@ class Encoder:
 
 
 class Decoder:
-    """Objects are listed after all that they hold, so they can be built in order."""
+    """Gives records. Objects are listed after all that they hold, so they are read in order."""
 
     def __init__(self, objects: list[dict[str, Any]], read_array: Callable[[int], bytes]) -> None:
         self._read_array = read_array
         self._arrays: dict[int, np.ndarray] = {}
-        self._objects: list[Stored] = []
+        self._objects: list[Record] = []
         for entry in objects:
             parts = {name: self.decode(value) for name, value in entry["fields"].items()}
-            self._objects.append(Stored.classes[entry["class"]](**parts))
+            self._objects.append(Record(entry["class"], parts))
 
     def decode(self, value: Any) -> Any:
         match value:
@@ -92,3 +102,15 @@ class Decoder:
             raise ValueError(f"an array of {dtype}")
         flat = np.frombuffer(self._read_array(at), dtype)
         return flat.astype(dtype.newbyteorder("=")).reshape(shape, order=order)
+
+
+def rebuilt(value: Any, build: Callable[[Record], Any], done: dict[Record, Any]) -> Any:
+    """With `build` applied once to each record, the innermost first."""
+    if isinstance(value, tuple):
+        return tuple(rebuilt(item, build, done) for item in value)
+    if not isinstance(value, Record):
+        return value
+    if value not in done:
+        parts = {name: rebuilt(part, build, done) for name, part in value.fields.items()}
+        done[value] = build(Record(value.tag, parts))
+    return done[value]

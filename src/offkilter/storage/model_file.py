@@ -2,45 +2,42 @@
 
 import json
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import offkilter
 from offkilter.errors import OffkilterError
-from offkilter.storage.encoding import Decoder, Encoder
+from offkilter.storage.encoding import Decoder, Encoder, Record, rebuilt
+from offkilter.storage.migrations import MIGRATIONS
+from offkilter.stored import Stored
 from offkilter.tables.formats.sources import TABLE_SUFFIX
 from offkilter.tables.writing import atomic_write
 
-if TYPE_CHECKING:
-    from offkilter.detectors.base import Detector
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = len(MIGRATIONS) + 1
 MAX_ARRAY_BYTES = 4 << 30
 MAX_DOCUMENT_BYTES = 256 << 20
-# Scoring more fitted rows than this would make saving slower than fitting.
-MAX_TRAINING_SCORES = 100_000
 _DOCUMENT = "offkilter-model.json"
 
 
-def save(model: Detector, path: str | PathLike[str]) -> None:
-    name = type(model).__name__
-    if name == "Wrapped" or getattr(offkilter, name, None) is not type(model):
-        raise OffkilterError(
-            f"{name} cannot be saved as a model file, which holds only data and could not bring "
-            "another library's or your own code back. Pickle it, or fit one of offkilter's methods."
-        )
+class Saved(NamedTuple):
+    name: str  # of a class that offkilter exports
+    parameters: dict[str, Any]
+    state: dict[str, Any]
+
+
+def write(path: str | PathLike[str], saved: Saved) -> None:
     if TABLE_SUFFIX.search(str(path)):
         raise OffkilterError(f"{path} is the name of a table. End the model's with .okm.")
     encoder = Encoder()
     document = {
         "format_version": FORMAT_VERSION,
-        "detector": name,
-        "parameters": encoder.encode({k: _plain(v) for k, v in model.get_params().items()}),
-        "state": encoder.encode(model._saved_state(MAX_TRAINING_SCORES)),
+        "detector": saved.name,
+        "parameters": encoder.encode({k: _plain(v) for k, v in saved.parameters.items()}),
+        "state": encoder.encode(saved.state),
         "objects": encoder.objects,
     }
     text = json.dumps(document, allow_nan=False).encode()
@@ -52,8 +49,8 @@ def save(model: Detector, path: str | PathLike[str]) -> None:
             archive.writestr(zipfile.ZipInfo(member), data, zipfile.ZIP_DEFLATED, 1)
 
 
-def load(path: str | PathLike[str]) -> Detector:
-    """Open a model that `save` wrote, in this version or any earlier one. It runs no code."""
+def read[Result](path: str | PathLike[str], restore: Callable[[Saved], Result]) -> Result:
+    """What `restore` makes of the file. Whatever it trips on counts as damage."""
     try:
         file = Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
@@ -62,7 +59,7 @@ def load(path: str | PathLike[str]) -> Detector:
         with file, zipfile.ZipFile(file) as archive:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
             _require_size(path, sizes[_DOCUMENT], sum(sizes.values()) - sizes[_DOCUMENT])
-            return _build(path, json.loads(_read(archive, _DOCUMENT)), archive)
+            return restore(_decoded(path, json.loads(_read(archive, _DOCUMENT)), archive))
     except OffkilterError:
         raise
     except Exception as error:  # damage shows as whatever the zip, JSON or array reader trips on
@@ -83,21 +80,24 @@ def is_model_file(path: str | PathLike[str]) -> bool:
         return file.read(64)[30:].startswith(_DOCUMENT.encode())
 
 
-def _build(path: Any, document: dict[str, Any], archive: zipfile.ZipFile) -> Detector:
-    from offkilter.detectors.base import Detector
-
-    if document["format_version"] > FORMAT_VERSION:
+def _decoded(path: Any, document: dict[str, Any], archive: zipfile.ZipFile) -> Saved:
+    if (version := document["format_version"]) > FORMAT_VERSION:
         raise OffkilterError(
-            f"{path} has model format {document['format_version']}, and this offkilter reads up "
-            f"to {FORMAT_VERSION}. Upgrade offkilter."
+            f"{path} has model format {version}, and this offkilter reads up to "
+            f"{FORMAT_VERSION}. Upgrade offkilter."
         )
-    kind = getattr(offkilter, document["detector"])
-    if not issubclass(kind, Detector):
-        raise TypeError(f"{document['detector']!r} is not a detector")
     decoder = Decoder(document["objects"], lambda at: _read(archive, f"arrays/{at}"))
-    model = kind(**decoder.decode(document["parameters"]))
-    model._restore_state(decoder.decode(document["state"]))
-    return model
+    state = Record("state", decoder.decode(document["state"]))
+    for migration in MIGRATIONS[version - 1 :]:
+        state = rebuilt(state, migration, {})
+    getattr(offkilter, document["detector"])  # importing a method registers its types
+    built: dict[Record, Any] = {}
+    fields = {name: rebuilt(part, _instance, built) for name, part in state.fields.items()}
+    return Saved(document["detector"], decoder.decode(document["parameters"]), fields)
+
+
+def _instance(record: Record) -> Stored:
+    return Stored.types[record.tag](**record.fields)
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -1,7 +1,6 @@
 """Deciding what each column is. Setting aside a measurement is worse than keeping an ID."""
 
 from dataclasses import replace
-from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
@@ -11,8 +10,8 @@ import polars as pl
 from offkilter.arrays import Floats
 from offkilter.errors import OffkilterError
 from offkilter.native.matrices import LARGEST_NUMBER
-from offkilter.stored import Stored
 from offkilter.tables import names
+from offkilter.tables.column import Column
 from offkilter.tables.values import as_numbers, count_levels, holds_numbers
 
 MAX_LEVELS = 100_000
@@ -21,29 +20,6 @@ MAX_LEVELS = 100_000
 _ROWS_TO_TELL = 8
 _FEWEST_VALUES = 10
 _LOT_NOTE = "it holds lot numbers, and later lots will have new ones"
-
-
-class Column(Stored):
-    """One column of the training table.
-
-    `kind` is number, category or constant for a column that is watched, and identifier, time,
-    empty or ignored for one that is set aside. `note` says why, or what deserves a look.
-    """
-
-    name: str
-    kind: str
-    note: str = ""
-    levels: tuple[str, ...] | None = None  # of a category, or of constant text
-    value: float | None = None  # of a constant number
-    blank_words: tuple[str, ...] = ()  # text so usual among its numbers that it counts as blank
-
-    @property
-    def watched(self) -> bool:
-        return self.kind in ("number", "category", "constant")
-
-    @cached_property
-    def code_of(self) -> dict[str, int]:
-        return {level: code for code, level in enumerate(self.levels or ())}
 
 
 class Whole(NamedTuple):
@@ -62,7 +38,7 @@ def infer_column(
         return _infer_from_numbers(name, as_numbers(cells), named, whole)
     assert isinstance(cells, pl.Series)
     if cells.dtype.is_temporal():
-        return Column(name, "time", "it holds dates or times")
+        return Column.set_aside(name, "time", "it holds dates or times")
     if cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum):
         return category_column(name, cells)
     return _infer_from_text(name, cells, named, whole)
@@ -84,16 +60,16 @@ def number_column(name: str, numbers: np.ndarray) -> Column:
         if len(values) and values.min() < values.max():
             return Column(name, "number")
     if not len(values):
-        return Column(
+        return Column.set_aside(
             name, "empty", "it has no numbers" if np.isinf(numbers).any() else "it has no values"
         )
-    return Column(name, "constant", f"it is always {values[0]:.12g}", value=float(values[0]))
+    return Column(name, "number", note=f"it is always {values[0]:.12g}", value=float(values[0]))
 
 
 def unless_sparse(column: Column, n_values: int, n_rows: int) -> Column:
     """A few numbers in an otherwise blank column show neither a constant nor a spread."""
     if 0 < n_values < min(_FEWEST_VALUES, n_rows / 4):
-        return Column(column.name, "empty", "it has too few values")
+        return Column.set_aside(column.name, "empty", "it has too few values")
     return column
 
 
@@ -108,9 +84,9 @@ def with_levels(name: str, levels: tuple[str, ...]) -> Column:
             f"Group its levels, or leave it out with ignore=[{name!r}] (--ignore)."
         )
     if not levels:
-        return Column(name, "empty", "it has no values")
+        return Column.set_aside(name, "empty", "it has no values")
     if len(levels) == 1:
-        return Column(name, "constant", f"it is always {levels[0]!r}", levels=levels)
+        return Column(name, "category", note=f"it is always {levels[0]!r}", levels=levels)
     return Column(name, "category", levels=levels)
 
 
@@ -129,21 +105,23 @@ def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool, rest: Whole
         return column
     whole = bool(len(spread) and (spread == np.round(spread)).all())
     if whole and names.TIME.search(label) and (abs(spread - 20_500_000) < 1_500_000).all():
-        return Column(name, "time", "it holds dates or times")  # written as 20240131
+        return Column.set_aside(name, "time", "it holds dates or times")  # written as 20240131
     if whole and names.LOT.match(label):
-        return Column(name, "identifier", _LOT_NOTE)
-    if column.kind == "constant":
+        return Column.set_aside(name, "identifier", _LOT_NOTE)
+    if column.is_constant:
         return column
     if whole and names.ID.search(label):
         if len(np.unique(spread)) > len(spread) / 2:
-            return Column(name, "identifier", "its name and its values are those of an ID")
+            return Column.set_aside(
+                name, "identifier", "its name and its values are those of an ID"
+            )
         if len(np.unique(spread)) <= 1000:
             return category_column(name, numbers)
     steps = np.diff(_readable((rest.head if rest else numbers)[:2000]))
     if len(steps) < _ROWS_TO_TELL - 1:
         return column
     if whole and names.COUNTER.search(label) and np.mean(steps == 1) >= 0.5:
-        return Column(name, "identifier", "it is a running number")
+        return Column.set_aside(name, "identifier", "it is a running number")
     if not ((steps >= 0).all() or (steps <= 0).all()):
         return column
     steps = rest.steps if rest else np.diff(_readable(numbers))
@@ -161,13 +139,15 @@ def _infer_from_steps(
     if rising and (
         names.ONLY_TIME.match(label) or (names.TIME.search(label) and (steady or least > 1e7))
     ):
-        return Column(column.name, "time", "its name is that of a time, and it only rises")
+        return Column.set_aside(
+            column.name, "time", "its name is that of a time, and it only rises"
+        )
     even = np.mean(abs(steps - usual) <= 1e-6 * abs(usual)) if usual else 0.0
     counts = bool(even >= 0.8 and (steps * usual > 0).all())
     # Whole measurements rise by large steps when sorted, and lot numbers by small ones.
     counts |= rising and bool(names.COUNTER.search(label)) and float(np.mean(steps)) <= 20
     if even == 1 or (whole and counts):
-        return Column(column.name, "identifier", "it is a running number")
+        return Column.set_aside(column.name, "identifier", "it is a running number")
     if rising and label and np.count_nonzero(steps) >= 2 * _ROWS_TO_TELL:
         note = "it only rises, so if it is a counter or a time, later rows will all be flagged"
         return replace(column, note=note)
@@ -196,17 +176,17 @@ def _infer_from_text(name: str, cells: pl.Series, named: bool, rest: Whole | Non
                 else column
             )
         if sum(n for level, n in counts.items() if names.TIME_TEXT.match(level)) >= 0.9 * filled:
-            return Column(name, "time", "it holds dates or times")
+            return Column.set_aside(name, "time", "it holds dates or times")
     if names.LOT.match(names.spaced(name)) and all(map(names.DIGIT.search, counts)):
-        return Column(name, "identifier", _LOT_NOTE)
+        return Column.set_aside(name, "identifier", _LOT_NOTE)
     if (
         named
         and names.ID.search(names.spaced(name))
         and len(counts) > max(filled / 3, _ROWS_TO_TELL)
     ):
-        return Column(name, "identifier", "its name and its values are those of an ID")
+        return Column.set_aside(name, "identifier", "its name and its values are those of an ID")
     if too_many or (filled >= _ROWS_TO_TELL and np.count_nonzero(weights == 1) > 0.5 * filled):
-        return Column(name, "identifier", "nearly every row has a value of its own")
+        return Column.set_aside(name, "identifier", "nearly every row has a value of its own")
     return with_levels(name, tuple(counts))
 
 

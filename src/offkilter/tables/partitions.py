@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Protocol, Self
 
+lazy from dask import delayed
+
 from offkilter.native import threads
 from offkilter.tables.frames import Cells, as_cells
 
@@ -31,7 +33,6 @@ class DaskPartitions:
     frame: Any
 
     def fold[Result: Mergeable](self, work: Work[Result], label: str) -> Result:
-        from dask import delayed
 
         shared = delayed(work, traverse=False)
         parts = enumerate(self.frame.to_delayed())

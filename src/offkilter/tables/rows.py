@@ -20,6 +20,10 @@ class Block(NamedTuple):
     numbers: Floats  # C order; NaN is a blank
     codes: Ints  # int32; -1 is a blank, and the column's number of levels is an unseen level
 
+    @classmethod
+    def of_numbers(cls, numbers: Floats) -> Block:
+        return cls(numbers, np.empty((len(numbers), 0), np.int32))
+
     @property
     def n_rows(self) -> int:
         return len(self.numbers)

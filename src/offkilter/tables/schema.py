@@ -12,9 +12,9 @@ from offkilter.arrays import Mask
 from offkilter.errors import OffkilterError
 from offkilter.stored import Stored
 from offkilter.tables import kinds
+from offkilter.tables.column import Column, Role
 from offkilter.tables.formats.layout import name_key
-from offkilter.tables.frames import Cells, array_names
-from offkilter.tables.kinds import Column
+from offkilter.tables.frames import Cells
 from offkilter.tables.rows import Rows
 from offkilter.tables.values import as_codes, as_numbers, count_levels
 from offkilter.wording import listed
@@ -22,7 +22,7 @@ from offkilter.wording import listed
 Selection = str | int | Iterable[str | int] | None
 
 
-class Schema(Stored):
+class Schema(Stored, tag="schema"):
     columns: tuple[Column, ...]
     named: bool  # false if fitted on a plain array
     numbered: bool = False  # true if fitted on a frame with the default labels 0, 1, ...
@@ -47,7 +47,11 @@ class Schema(Stored):
 
     @cached_property
     def varying(self) -> Mask:
-        return np.array([column.kind != "constant" for column in self.watched])
+        return np.array([not column.is_constant for column in self.watched])
+
+    def with_role(self, role: Role) -> int | None:
+        """The position of the one column that has it."""
+        return next((at for at, column in enumerate(self.columns) if column.role == role), None)
 
     @cached_property
     def _names(self) -> list[str] | None:
@@ -108,39 +112,6 @@ class Schema(Stored):
                 now = kinds.number_column(column.name, so_far)
                 columns[own] = replace(now, blank_words=column.blank_words)
         return replace(self, columns=tuple(columns))
-
-
-def infer_schema(
-    cells: Cells, numeric: Selection = None, categorical: Selection = None, ignore: Selection = None
-) -> Schema:
-    """Infer each column's kind, except where the caller has given it."""
-    names = cells.names or array_names(cells.n_columns)
-    given: dict[int, str] = {}
-    for option, chosen in ("numeric", numeric), ("categorical", categorical), ("ignore", ignore):
-        for position in select(chosen, names, option):
-            if given.setdefault(position, option) != option:
-                raise OffkilterError(
-                    f"Column {names[position]!r} is in both {given[position]} and {option}. "
-                    "Keep it in one."
-                )
-    plain = np.zeros(len(names), bool)
-    if cells.names is None and isinstance(cells.data, np.ndarray):
-        plain = kinds.plain_measurements(cells.data)
-
-    def column(position: int, name: str) -> Column:
-        match given.get(position):
-            case "ignore":
-                return Column(name, "ignored", "you asked to ignore it")
-            case "numeric":
-                return kinds.number_column(name, as_numbers(cells.column(position)))
-            case "categorical":
-                return kinds.category_column(name, cells.column(position))
-        if plain[position]:
-            return Column(name, "number")
-        return kinds.infer_column(name, cells.column(position), cells.names is not None)
-
-    columns = tuple(column(*each) for each in enumerate(names))
-    return Schema(columns, cells.names is not None, cells.numbered)
 
 
 def select(chosen: Any, names: list[str], option: str) -> list[int]:

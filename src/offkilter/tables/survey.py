@@ -8,8 +8,8 @@ import polars as pl
 
 from offkilter.errors import OffkilterError
 from offkilter.tables import kinds
+from offkilter.tables.column import Column
 from offkilter.tables.frames import Cells, array_names
-from offkilter.tables.kinds import Column
 from offkilter.tables.schema import Schema, Selection, select
 from offkilter.tables.tallies import DRAWN_ROWS, Draw, Levels, Numbers, copied, joined
 from offkilter.tables.values import as_numbers, holds_numbers

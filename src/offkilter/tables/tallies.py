@@ -7,6 +7,7 @@ import polars as pl
 
 from offkilter.arrays import Floats
 from offkilter.native.matrices import LARGEST_NUMBER
+from offkilter.stats.sampling import reservoir
 from offkilter.tables.frames import as_text
 from offkilter.tables.kinds import MAX_LEVELS
 from offkilter.tables.values import as_numbers
@@ -16,23 +17,21 @@ DRAWN_ROWS = 4000
 
 @dataclass(frozen=True)
 class Draw:
-    """A uniform sample, in order: the rows that drew the lowest lots."""
+    """A uniform sample, in order: the rows with the lowest random keys."""
 
     rows: pl.DataFrame
-    lots: Floats
+    keys: Floats
 
     @classmethod
     def of(cls, rows: pl.DataFrame, seed: int) -> Draw:
         return cls(rows, np.random.default_rng(seed).random(rows.height))._lowest()
 
     def merge(self, later: Draw) -> Draw:
-        return Draw(joined(self.rows, later.rows), np.append(self.lots, later.lots))._lowest()
+        return Draw(joined(self.rows, later.rows), np.append(self.keys, later.keys))._lowest()
 
     def _lowest(self) -> Draw:
-        kept = np.arange(len(self.lots))
-        if len(kept) > DRAWN_ROWS:
-            kept = np.sort(np.argpartition(self.lots, DRAWN_ROWS)[:DRAWN_ROWS])
-        return Draw(copied(self.rows[kept]), self.lots[kept])
+        kept = reservoir(self.keys, DRAWN_ROWS)
+        return Draw(copied(self.rows[kept]), self.keys[kept])
 
 
 def joined(earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:

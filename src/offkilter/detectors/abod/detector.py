@@ -15,7 +15,7 @@ from offkilter.errors import OffkilterError
 _LEAST_DISTINCT_ROWS = 4
 
 
-class Angles(Model):
+class Angles(Model, tag="angles"):
     """The score is ABOF^(-1/3), which far out grows like a squared distance."""
 
     points: Floats

@@ -12,7 +12,7 @@ _LEAST_RIDGE = 1e-6
 _TAIL, _NORMAL_TAIL = 0.005, 3.3
 
 
-class Conditional(Model):
+class Conditional(Model, tag="conditional"):
     """The largest error of those ridge regressions, in standard deviations."""
 
     weights: Floats  # features x number features: from a centred row to its errors

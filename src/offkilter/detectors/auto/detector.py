@@ -10,20 +10,22 @@ import numpy as np
 from offkilter.arrays import Floats, Mask
 from offkilter.calibration.folds import N_FOLDS
 from offkilter.detectors.auto.conditional import Conditional
-from offkilter.detectors.auto.ensemble import Ensemble, Member, Panel
+from offkilter.detectors.auto.ensemble import Ensemble, Member, Members
 from offkilter.detectors.auto.level_evidence import Avoidance, Moves, Rarity
 from offkilter.detectors.auto.views import LocalDistance, LocalWhitening, NormalScores
 from offkilter.detectors.base import Detector
 from offkilter.detectors.knn import NearestRows
-from offkilter.detectors.numeric import FeatureScorer
-from offkilter.model.features import Features
+from offkilter.model.features import fit_features
 from offkilter.model.fitted import finite
 from offkilter.model.gross_errors import without_gross_errors
 from offkilter.model.held_out import cross_fit
+from offkilter.model.pipeline import Pipeline
 from offkilter.model.screening import count_values, landmarks
 from offkilter.model.training import TrainingRows
 from offkilter.native import columns, threads
 from offkilter.native.neighbours import Neighbours
+from offkilter.preprocessing.scaling import Scaling
+from offkilter.preprocessing.transform import Preprocessing
 from offkilter.tables.rows import Block
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 8000, 1_000_000
@@ -57,7 +59,7 @@ class Auto(Detector):
     def _fit_scorer(self, rows: TrainingRows) -> Ensemble:
         clean = without_gross_errors(rows)
         panel = self._fit_members(clean)
-        n, width = rows.sample.n_rows, len(panel.features.kept)
+        n, width = rows.sample.n_rows, len(panel.preprocessing.step(Scaling).kept)
         if clean is rows and n >= max(_ROWS_TO_SHARE_VIEWS, 25 * width):
             others = replace(panel, members=panel.members[_N_VIEWS:])
             refit = partial(self._fit_panel, near=False)
@@ -70,53 +72,53 @@ class Auto(Detector):
     def _held_out_scores(self, scorer: Ensemble, rows: TrainingRows) -> Floats:
         return scorer.strongest(scorer.held_out)
 
-    def _fit_panel(self, rows: TrainingRows, near: bool = True) -> Panel:
+    def _fit_panel(self, rows: TrainingRows, near: bool = True) -> Members:
         return self._fit_members(without_gross_errors(rows), near)
 
-    def _fit_members(self, rows: TrainingRows, near: bool = True) -> Panel:
+    def _fit_members(self, rows: TrainingRows, near: bool = True) -> Members:
         """Without `near`, the members that search for neighbours are left out."""
-        features = Features.fit(rows, scale=True, centre=True, lend_rows=True)
+        features = fit_features(rows, scale=True, centre=True, lend_rows=True)
         block = rows.block(_most_rows(features))
         n_values = count_values(block.numbers)
         features = _with_capped_flags(features, block.numbers, n_values == 2)
-        x = features.transform(block)
-        n_numbers = int(np.count_nonzero(features.kept < rows.one_hot.n_numbers))
+        x, kept = features.apply(block).numbers, features.step(Scaling).kept
+        n_numbers = int(np.count_nonzero(kept < rows.one_hot.n_numbers))
         n_categories = sum(n_levels > 1 for n_levels in rows.n_levels)
         n_columns = n_numbers + n_categories
         # Among levels and flags, distances take only a few values, and their ratios are noise.
         locality = 0.5 * np.count_nonzero(n_values > _MOST_VALUES_OF_A_FLAG) / n_columns
         rarity = _RARITY_IF_ALL_LEVELS * n_categories / n_columns
-        members = _neighbours(x, n_numbers, float(locality), rarity) if near else []
+        members = _neighbours(features, x, n_numbers, float(locality), rarity) if near else []
         if self.wary:
             # Abnormal rows vouch for their close neighbours, but not for a quarter of the table.
             members = [replace(member, role="guard", rarity=0.0) for member in members]
             remoteness = NearestRows(*landmarks(x, rows.rng()), "mean")
-            members.append(Member(remoteness, "leader", rarity=rarity))
+            members.append(Member(Pipeline(features, remoteness), "leader", rarity=rarity))
         numbers, codes = rows.sample
         if numbers.size:
-            members.append(Member(Conditional.fit(x, n_numbers), "guard"))
-            members.append(Member(Moves.fit(numbers, features.kept), "extra", least_spread=0.5))
+            members.append(Member(Pipeline(features, Conditional.fit(x, n_numbers)), "guard"))
+            members.append(Member(Moves.fit(numbers, kept), "extra", least_spread=0.5))
         if n_categories > 1:
             members.append(Member(Avoidance.fit(codes, rows.n_levels), "guard", least_spread=1))
         if n_categories:
             members.append(Member(Rarity.fit(codes, rows.n_levels), "guard", least_spread=1))
-        return Panel(features, tuple(members))
+        return Members(features, tuple(members))
 
 
-def _most_rows(features: Features) -> int:
-    return min(max(_MOST_CELLS // len(features.kept), _FEWEST_ROWS), _MOST_ROWS)
+def _most_rows(features: Preprocessing) -> int:
+    return min(max(_MOST_CELLS // len(features.step(Scaling).kept), _FEWEST_ROWS), _MOST_ROWS)
 
 
-def _held_out_distances(panel: Panel, rows: TrainingRows) -> Floats:
+def _held_out_distances(panel: Members, rows: TrainingRows) -> Floats:
     """The full fit's views, searching only the rows outside each fold."""
-    fold_of_point = rows.folds_at(rows.index(_most_rows(panel.features)))
+    fold_of_point = rows.folds_at(rows.index(_most_rows(panel.preprocessing)))
     scores = np.empty((rows.sample.n_rows, _N_VIEWS))
 
     @np.errstate(all="ignore")
     def scored(view: int, kept: Mask, block: Block) -> Floats:
-        model = panel.members[view].model
-        assert isinstance(model, LocalDistance)
-        return finite(FeatureScorer(panel.features, model.among(kept)).score(block))
+        scorer = panel.members[view].scorer
+        assert isinstance(scorer, Pipeline)
+        return finite(replace(scorer, model=scorer.model.among(kept)).score_rows(block))
 
     def hold_out(task: tuple[int, int]) -> None:
         (fold, view), inside = task, rows.folds == task[0]
@@ -133,19 +135,26 @@ def _held_out_distances(panel: Panel, rows: TrainingRows) -> Floats:
     return scores / threads.spread(thinning, range(_N_VIEWS))
 
 
-def _with_capped_flags(features: Features, numbers: Floats, is_flag: Mask) -> Features:
+def _with_capped_flags(features: Preprocessing, numbers: Floats, is_flag: Mask) -> Preprocessing:
     """Standardised, a flag that is seldom set would outweigh a gross fault in a measurement."""
     low, high, _ = columns.ranges(numbers)
-    most = np.full(features.one_hot.starts[-1], np.inf)
+    scaling = features.step(Scaling)
+    most = np.full(scaling.width, np.inf)
     most[: len(is_flag)][is_flag] = _LONGEST_FLAG_STEP / (high - low)[is_flag]
-    return replace(features, factor=np.minimum(features.factor, most[features.kept]))
+    factor = np.minimum(scaling.factor, most[scaling.kept])
+    return features.replacing(replace(scaling, factor=factor))
 
 
-def _neighbours(x: Floats, n_numbers: int, locality: float, rarity: float) -> list[Member]:
+def _neighbours(
+    features: Preprocessing, x: Floats, n_numbers: int, locality: float, rarity: float
+) -> list[Member]:
     normalised, own = LocalDistance.fit(NormalScores.fit(x[:, :n_numbers]), x, locality)
     whitened, _ = LocalDistance.fit(LocalWhitening.fit(x, own.indices[:, :5]), x, locality)
     handicap = _HANDICAP_IF_ALL_ADJACENT * _adjacent_share(own)
-    return [Member(model, "leader", handicap, rarity) for model in (normalised, whitened)]
+    return [
+        Member(Pipeline(features, model), "leader", handicap, rarity)
+        for model in (normalised, whitened)
+    ]
 
 
 def _adjacent_share(own: Neighbours) -> float:

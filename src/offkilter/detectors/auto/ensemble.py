@@ -7,10 +7,10 @@ import numpy as np
 
 from offkilter.arrays import Floats
 from offkilter.detectors.auto.conditional import Conditional
-from offkilter.detectors.numeric import FeatureScorer, Model
-from offkilter.model.features import Features
 from offkilter.model.fitted import finite
 from offkilter.model.scorer import Scorer
+from offkilter.preprocessing.imputation import Imputation
+from offkilter.preprocessing.transform import Preprocessing
 from offkilter.stats.gaussian import Gaussian
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
@@ -20,37 +20,32 @@ _ALARMING = 1.5
 _PLAIN_ERROR = 3.5  # standard deviations
 
 
-class Member(Stored):
+class Member(Stored, tag="member"):
     """A leader ranks all rows. A guard is heard only beyond nearly all its held-out scores.
     An extra's evidence is added to the strongest of the others'."""
 
-    model: Model | Scorer
+    scorer: Scorer
     role: Literal["leader", "guard", "extra"]
     handicap: float = 0.0  # taken off its evidence
     rarity: float = 0.0  # the share of its evidence that comes from rare levels instead
     least_spread: float = 0.01  # of held-out scores, which may all be equal
 
 
-class Panel(Stored):
-    """The members, fitted to the same rows. If there are categories, the last is `Rarity`."""
+class Members(Stored, tag="members"):
+    """Fitted to the same rows. If there are categories, the last is `Rarity`."""
 
-    features: Features
+    preprocessing: Preprocessing
     members: tuple[Member, ...]
 
-    def score(self, block: Block) -> Floats:
+    def score_rows(self, block: Block) -> Floats:
         """Rows x members."""
-        return np.array([scorer.score(block) for scorer in self.scorers]).T
-
-    @cached_property
-    def scorers(self) -> list[Scorer]:
-        models = [member.model for member in self.members]
-        return [FeatureScorer(self.features, m) if isinstance(m, Model) else m for m in models]
+        return np.array([member.scorer.score_rows(block) for member in self.members]).T
 
 
-class Ensemble(Scorer):
+class Ensemble(Scorer, tag="ensemble"):
     """A member's evidence is 0 at its held-out median, and 1 at the mean of the top tenth."""
 
-    panel: Panel
+    panel: Members
     held_out: Floats  # rows x members
     stray_share: float  # of training rows, which may be abnormal themselves
 
@@ -58,7 +53,7 @@ class Ensemble(Scorer):
 
     @property
     def reference(self) -> Gaussian | None:
-        return self.panel.features.gaussian
+        return self.panel.preprocessing.step(Imputation).gaussian
 
     @property
     def chunk_rows(self) -> int:
@@ -68,21 +63,22 @@ class Ensemble(Scorer):
     def rows_for_one_thread(self) -> int:
         return 64 if len(self.held_out) >= 4000 else self.chunk_rows
 
-    def score(self, block: Block) -> Floats:
-        return self.strongest(self.panel.score(block))
+    def score_rows(self, block: Block) -> Floats:
+        return self.strongest(self.panel.score_rows(block))
 
-    def blame(self, block: Block) -> Floats | None:
+    def blame_rows(self, block: Block) -> Floats | None:
         """The prediction errors, for rows where they are plain and the strongest evidence.
 
         Blanking is a poor judge there: among many columns, several cells lower the score alike.
         """
         members = self.panel.members
-        at = next((at for at, m in enumerate(members) if isinstance(m.model, Conditional)), None)
-        if at is None:
+        kinds = [type(getattr(member.scorer, "model", None)) for member in members]
+        if Conditional not in kinds:
             return None
-        scores = self.panel.score(block)
+        at = kinds.index(Conditional)
+        scores = self.panel.score_rows(block)
         plain = (scores[:, at] > _PLAIN_ERROR) & (self._evidence(scores).argmax(axis=1) == at)
-        errors = self.panel.scorers[at].blame(block)
+        errors = members[at].scorer.blame_rows(block)
         assert errors is not None
         return np.where(plain[:, None], errors, np.nan)
 

@@ -6,10 +6,11 @@ from offkilter.arrays import Floats, Ints
 from offkilter.model.scorer import Scorer
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.level_counts import LevelCounts, look_up
+from offkilter.stats.rounding import has_moved
 from offkilter.tables.rows import Block
 
 
-class Rarity(Scorer):
+class Rarity(Scorer, tag="rarity"):
     """The sum over categories of -ln p(level), each less its mean, so that a blank adds 0."""
 
     surprisals: Floats
@@ -24,11 +25,11 @@ class Rarity(Scorer):
             surprisals.append(surprisal - surprisal @ column / max(column.sum(), 1))
         return cls(np.concatenate(surprisals), tally.starts)
 
-    def score(self, block: Block) -> Floats:
+    def score_rows(self, block: Block) -> Floats:
         return look_up(self.surprisals, self.starts, block.codes, 0.0).sum(axis=1)
 
 
-class Moves(Scorer):
+class Moves(Scorer, tag="moves"):
     """How many of the numbers that never varied have another value, as is common in sparse data."""
 
     columns: Ints
@@ -39,15 +40,13 @@ class Moves(Scorer):
         columns = np.delete(np.arange(numbers.shape[1]), varying[varying < numbers.shape[1]])
         return cls(columns, np.fmax.reduce(numbers[:, columns]))
 
-    def score(self, block: Block) -> Floats:
+    def score_rows(self, block: Block) -> Floats:
         if not len(self.columns):
             return np.zeros(block.n_rows)
-        # Passing through float32 is no move.
-        moved = abs(block.numbers[:, self.columns] - self.values) > 1e-7 * abs(self.values)
-        return moved.sum(axis=1, dtype=float)
+        return has_moved(block.numbers[:, self.columns], self.values).sum(axis=1, dtype=float)
 
 
-class Avoidance(Scorer):
+class Avoidance(Scorer, tag="avoidance"):
     """ln of how many times rarer than by chance the row's least likely pair of levels is."""
 
     one_hot: OneHot  # of the categories alone
@@ -64,7 +63,7 @@ class Avoidance(Scorer):
         shortfalls = np.log((by_chance + 1) / (x.T @ x + 1)).clip(0)
         return cls(one_hot, np.pad(shortfalls, (0, 1)))
 
-    def score(self, block: Block) -> Floats:
+    def score_rows(self, block: Block) -> Floats:
         known = (block.codes >= 0) & (block.codes < np.array(self.one_hot.n_levels))
         slots = np.where(known, self.one_hot.slots(block.codes), -1)
         worst = np.zeros(block.n_rows)

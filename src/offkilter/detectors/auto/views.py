@@ -26,7 +26,7 @@ class View(Stored):
         raise NotImplementedError
 
 
-class NormalScores(View):
+class NormalScores(View, tag="normal-scores"):
     """Maps each number column to its normal scores: crowded ranges stretch, long tails shrink."""
 
     knots: Floats
@@ -57,7 +57,7 @@ class NormalScores(View):
         return mapped
 
 
-class LocalWhitening(View):
+class LocalWhitening(View, tag="local-whitening"):
     """Measures in units of how rows differ from their neighbours, so that a step along the data
     counts for little and a step off it for much."""
 
@@ -79,7 +79,7 @@ class LocalWhitening(View):
         return whitened
 
 
-class LocalDistance(Model):
+class LocalDistance(Model, tag="local-distance"):
     """The distance to the nearest rows in a view, discounted where those are sparse themselves."""
 
     view: View

@@ -22,7 +22,7 @@ _BATCHES_AT_ONCE = 32
 _LEAST_VALIDATION_ROWS = 128
 
 
-class Learner(Stored):
+class Learner(Stored, tag="learner"):
     """A network's parameters, with all that is needed to go on training them."""
 
     sizes: tuple[int, ...]

@@ -20,11 +20,12 @@ from offkilter.detectors.parameters import (
     require_share,
 )
 from offkilter.errors import OffkilterError
-from offkilter.model.features import Features
+from offkilter.model.features import fit_features
 from offkilter.model.held_out import cross_fit
 from offkilter.model.training import SAMPLE_ROWS, TrainingRows
-from offkilter.tables.frames import Cells
-from offkilter.tables.schema import Schema
+from offkilter.preprocessing.scaling import Scaling
+from offkilter.preprocessing.transform import Preprocessing
+from offkilter.tables.inference import ColumnChoice
 
 # epochs="auto" trains for about this many steps, but for no more than so many epochs.
 _AUTO_STEPS, _MOST_AUTO_EPOCHS = 800, 50
@@ -32,7 +33,7 @@ _LEAST_VALIDATION_ROWS = 20
 _WITHHELD = slice(None, None, 5)  # of the rows that would have set the limit through refits
 
 
-class Reconstruction(Model):
+class Reconstruction(Model, tag="reconstruction"):
     """The network sees cells clipped to the training range, so it can never reproduce a far row,
     and one gross error does not spoil the reconstruction of the others."""
 
@@ -136,15 +137,15 @@ class Autoencoder(NumericDetector):
         out of that training instead, to set the limit."""
         return self.epochs != "auto" and len(rows.held) > SAMPLE_ROWS
 
-    def _infer_schema(self, cells: Cells) -> Schema:
-        return self.fitted_.schema if self._continues else super()._infer_schema(cells)
+    def _column_choice(self) -> ColumnChoice:
+        choice = super()._column_choice()
+        return replace(choice, settled=self.fitted_.schema) if self._continues else choice
 
-    def _fit_features(self, rows: TrainingRows) -> Features:
-        features = Features.fit(rows, scale=bool(self.scale), centre=True)
+    def _fit_preprocessing(self, rows: TrainingRows) -> Preprocessing:
+        features = fit_features(rows, scale=bool(self.scale), centre=True)
         if not self._continues:
             return features
-        old = self._scorer.features
-        return replace(features, kept=old.kept, centre=old.centre, factor=old.factor)
+        return features.replacing(self._scorer.preprocessing.step(Scaling))
 
     def _fit_model(self, training: Training) -> Reconstruction:
         x = training.matrix(SAMPLE_ROWS if self.epochs == "auto" else None)
@@ -186,7 +187,9 @@ class Autoencoder(NumericDetector):
     def _held_out_scores(self, scorer: Any, rows: TrainingRows) -> Floats:
         if self._withholds(rows):
             scores = np.full(rows.held_out.n_rows, np.nan)
-            scores[_WITHHELD] = scorer.score(rows.held_out.take(np.arange(len(scores))[_WITHHELD]))
+            scores[_WITHHELD] = scorer.score_rows(
+                rows.held_out.take(np.arange(len(scores))[_WITHHELD])
+            )
             return scores
         if not self._continues:
             # A fixed number of steps learns about as much from half of a large table.
@@ -195,7 +198,7 @@ class Autoencoder(NumericDetector):
         fresh = replace(self, warm_start=False, epochs=len(scorer.model.learner.losses))
         scores = cross_fit(fresh._fit_scorer, scorer, rows)
         # If the table has changed, they may fit it better than the model does.
-        own = np.sort(scorer.score(rows.held_out))
+        own = np.sort(scorer.score_rows(rows.held_out))
         scores[np.argsort(scores)] = np.maximum(np.sort(scores), own)
         return scores
 

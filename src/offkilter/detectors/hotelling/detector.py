@@ -7,24 +7,27 @@ import numpy as np
 
 from offkilter.arrays import Floats
 from offkilter.calibration.empirical import own_p_values
-from offkilter.detectors.base import Choice, Detector
+from offkilter.detectors.base import Detector
 from offkilter.detectors.hotelling import mahalanobis
 from offkilter.detectors.hotelling.decomposition import myt_terms
 from offkilter.detectors.hotelling.mahalanobis import MahalanobisScorer
-from offkilter.detectors.hotelling.subgroups import Subgroups, fit_chart, without_categories
+from offkilter.detectors.hotelling.subgroups import Subgroups, fit_chart
 from offkilter.errors import OffkilterError
 from offkilter.explain.findings import Findings
+from offkilter.model.calibrating import Null
 from offkilter.model.fitted import FittedModel
-from offkilter.model.intake import FittedTable
+from offkilter.model.sources import InMemory, TrainingSet
 from offkilter.model.stream import Stream
 from offkilter.model.training import TrainingRows
 from offkilter.native import threads
 from offkilter.preprocessing.one_hot import OneHot
-from offkilter.stats.distributions import Distribution, FDistribution
+from offkilter.stats.distributions import FDistribution
 from offkilter.stats.goodness import contradicts, contradicts_in_bulk
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
+from offkilter.tables.inference import ColumnChoice
 from offkilter.tables.rows import Rows
-from offkilter.tables.schema import Schema, select
+from offkilter.tables.schema import Schema
+from offkilter.tables.subgroups import find_subgroups
 
 
 class Hotelling(Detector):
@@ -56,13 +59,13 @@ class Hotelling(Detector):
         if schema is None and not cells.n_rows * cells.n_columns:
             return self.fit(X)  # for its error
         name = type(self).__name__
-        schema = self._infer_schema(cells) if schema is None else schema.extended(cells, name)
+        schema = schema.extended(cells, name) if schema else self._column_choice().infer(cells)
         with threads.using(self.n_jobs):
             if cells.n_rows and schema.watched:
-                table = FittedTable.of(cells, schema.encode(cells), schema, FrameStyle())
-                stream = self._streamed(table.usable_rows, schema, stream)
+                batch = InMemory(cells, FrameStyle()).encode(schema, self._seed()).rows
+                stream = Stream.of(batch, stream) if batch.n_rows else stream
         if stream is not None and schema.varying.any():
-            self._fit_rows(schema, stream, None)
+            self._learn(TrainingSet(schema, stream, None))
         self._stream = schema, stream
         return self
 
@@ -144,21 +147,16 @@ class Hotelling(Detector):
     def _held_out_scores(self, scorer: MahalanobisScorer, rows: TrainingRows) -> Floats:
         return mahalanobis.held_out_scores(scorer, rows)
 
-    def _fit_rows(self, schema: Schema, rows: TrainingRows, table: FittedTable | None) -> Self:
-        if self.robust:
-            with threads.using(self.n_jobs):
-                rows = mahalanobis.without_outliers(rows)
-        return super()._fit_rows(schema, rows, table)
+    def _screen(self, rows: TrainingRows) -> TrainingRows:
+        return mahalanobis.without_outliers(rows) if self.robust else rows
 
-    def _fit_distribution(
-        self, scorer: MahalanobisScorer, held_out: Floats
-    ) -> tuple[Distribution, str, str]:
-        distribution = scorer.distribution()
+    def _fit_null(self, scorer: MahalanobisScorer, held_out: Floats) -> Null:
+        exact = scorer.distribution()
         if self.limit in ("f", "chi2"):
-            fit = "contradict" if contradicts(held_out, distribution) else "agree with"
+            fit = "contradict" if contradicts(held_out, exact) else "agree with"
             name = "F" if self.limit == "f" else "chi-square"
             note = f"The limit follows the {name} distribution, as asked. Held-out scores {fit} it."
-            return distribution, str(self.limit), note
+            return Null(exact, str(self.limit), note, insisted=True)
         # Finding a few outlying subgroups is the purpose of a chart, and no ground to distrust it.
         doubt = contradicts if self.subgroup is None else contradicts_in_bulk
         if self.limit == "empirical":
@@ -167,16 +165,13 @@ class Hotelling(Detector):
             why = " With so few rows, the covariance was shrunk."
         elif scorer.kept[-1] >= scorer.one_hot.n_numbers:
             why = " The F distribution does not hold for categories."
-        elif doubt(held_out, distribution):
+        elif doubt(held_out, exact):
             why = " They contradict the F distribution of normal data."
         else:
-            return (
-                distribution,
-                "f",
-                "The limit follows the F distribution, and held-out scores agree with it.",
-            )
-        empirical, rule, note = super()._fit_distribution(scorer, held_out)
-        return empirical, rule, note + why
+            note = "The limit follows the F distribution, and held-out scores agree with it."
+            return Null(exact, "f", note)
+        null = super()._fit_null(scorer, held_out)
+        return null._replace(note=null.note + why)
 
     def _own_p_values(self, statistics: Floats) -> Floats:
         fitted, scorer = self.fitted_, self._scorer
@@ -203,46 +198,28 @@ class Hotelling(Detector):
             )
         schema = self.fitted_.schema
         self._table.unchanged_rows(schema)
-        return schema, self._streamed(self._table.usable_rows, schema, None)
-
-    def _streamed(self, rows: Rows, schema: Schema, earlier: Stream | None) -> Stream | None:
-        if not len(rows):
-            return earlier
         one_hot = OneHot(schema.n_numbers, schema.n_levels)
-        seed = earlier.seed if earlier else self._seed()
-        return Stream.of(TrainingRows(rows, one_hot, seed), earlier)
+        return schema, Stream.of(TrainingRows(self._table.usable_rows, one_hot, self._seed()))
 
     # Subgroups
 
-    def _infer_schema(self, cells: Cells) -> Schema:
-        schema = super()._infer_schema(cells)
-        if self.subgroup is None:
-            return schema
-        names = [column.name for column in schema.columns]
-        return without_categories(schema, select(self.subgroup, names, "subgroup")[0])
+    def _column_choice(self) -> ColumnChoice:
+        return replace(super()._column_choice(), subgroup=self.subgroup)
 
-    def _fit_table(
-        self, X: Any, schema: Schema | None = None, choose: Choice | None = None
-    ) -> Self:
+    def _learn(self, training: TrainingSet) -> Self:
         if self.subgroup is None:
-            return super()._fit_table(X, schema, choose)
-        cells = as_cells(X)
-        schema, rows, table = self._take_in(cells, FrameStyle.of(X), schema)
-        groups = Subgroups.find(cells, self.subgroup, table.rows)
+            return super()._learn(training)
+        schema, rows, table = training
+        assert table is not None and table.groups is not None
+        groups = Subgroups.of(table.groups, table.rows)
         scorer, support, reference = fit_chart(groups, table.rows, rows, schema)
         scorer, means = self._published(scorer), groups.averaged(table.rows)
         t2, as_new = groups.fitted_scores(scorer)
-        distribution, rule, note = self._fit_distribution(scorer, as_new)
-        fitted = FittedModel(
-            schema, rows.n_rows, scorer, support, reference, distribution, distribution
-        )
+        null, rule, note, _ = self._fit_null(scorer, as_new)
+        fitted = FittedModel(schema, rows.n_rows, scorer, support, reference, null, null)
         self._adopt(fitted, rule, note, replace(table, rows=means, fingerprint=None))
         self._set_limit(means)
-        p = (
-            distribution.p_values(as_new)
-            if isinstance(distribution, FDistribution)
-            else own_p_values(as_new)
-        )
+        p = null.p_values(as_new) if isinstance(null, FDistribution) else own_p_values(as_new)
         self._training = scorer.to_statistic(t2)[groups.of_row], p[groups.of_row]
         return self
 
@@ -250,11 +227,14 @@ class Hotelling(Detector):
         rows = super()._encode(cells)
         if self.subgroup is None or not len(rows):
             return rows
-        return Subgroups.find(cells, self.subgroup, rows).averaged(rows)
+        return self._subgroups(cells, rows).averaged(rows)
 
     def _score(self, cells: Cells) -> tuple[Rows, Floats]:
         rows, statistics = super()._score(cells)
         if self.subgroup is not None and len(rows):
-            groups = Subgroups.find(cells, self.subgroup, super()._encode(cells))
+            groups = self._subgroups(cells, super()._encode(cells))
             statistics *= groups.size_factors(self._scorer)[groups.of_row]
         return rows, statistics
+
+    def _subgroups(self, cells: Cells, rows: Rows) -> Subgroups:
+        return Subgroups.of(find_subgroups(self.fitted_.schema, cells)[0], rows)

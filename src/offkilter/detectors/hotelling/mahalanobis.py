@@ -19,7 +19,7 @@ from offkilter.stats.gaussian import Gaussian
 from offkilter.tables.rows import Block
 
 
-class MahalanobisScorer(Scorer):
+class MahalanobisScorer(Scorer, tag="mahalanobis"):
     one_hot: OneHot
     kept: Ints  # the one-hot matrix's columns that vary
     gaussian: Gaussian
@@ -42,7 +42,7 @@ class MahalanobisScorer(Scorer):
         x = self.one_hot.expand(block)
         return x if len(self.kept) == x.shape[1] else np.take(x, self.kept, axis=1)
 
-    def score(self, block: Block) -> Floats:
+    def score_rows(self, block: Block) -> Floats:
         """A row with blanks gets the complete row's distance that is as surprising as its own."""
         distances, lost = self.gaussian.marginal(self.matrix(block))
         if lost is None:
@@ -60,7 +60,7 @@ class MahalanobisScorer(Scorer):
         distances = self.gaussian.distances(block.numbers)
         return distances if all_finite(distances) else None
 
-    def blame(self, block: Block) -> Floats:
+    def blame_rows(self, block: Block) -> Floats:
         """The larger of a column's term alone and its term given the other columns."""
         x, owners = self.matrix(block), self.one_hot.owners[self.kept]
         alone, given_rest, _ = self.gaussian.departures(x)
@@ -125,7 +125,7 @@ def held_out_scores(scorer: MahalanobisScorer, rows: TrainingRows) -> Floats:
     if np.bincount(rows.folds).max() + rank + 4 <= rows.sample.n_rows:
         return cross_fit(refit, scorer, rows, halves=True, cheap=True)
     # Without a whole fold too few rows would be left, so leave out one at a time.
-    own = scorer.score(rows.sample)
+    own = scorer.score_rows(rows.sample)
     left_out = n * own / np.maximum(n - 1 - own, 1e-9)
     return left_out * limit / FDistribution.of_new_row(n - 1, rank).limit(0.01)
 
@@ -134,8 +134,8 @@ class _Rescaled(NamedTuple):
     scorer: MahalanobisScorer
     factor: float
 
-    def score(self, block: Block) -> Floats:
-        return self.scorer.score(block) * self.factor
+    def score_rows(self, block: Block) -> Floats:
+        return self.scorer.score_rows(block) * self.factor
 
 
 def without_outliers(rows: TrainingRows) -> TrainingRows:

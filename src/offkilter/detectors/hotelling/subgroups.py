@@ -12,22 +12,8 @@ from offkilter.model.support import Support
 from offkilter.model.training import TrainingRows
 from offkilter.stats.gaussian import Gaussian
 from offkilter.stats.moments import PartialMoments
-from offkilter.tables.frames import Cells, array_names
-from offkilter.tables.kinds import Column
 from offkilter.tables.rows import Block, Rows
-from offkilter.tables.schema import Schema, select
-from offkilter.tables.values import as_codes, count_levels
-
-
-def without_categories(schema: Schema, subgroup: int) -> Schema:
-    def column(at: int, column: Column) -> Column:
-        if at == subgroup:
-            return Column(column.name, "identifier", "it names the subgroups")
-        if column.levels:
-            return Column(column.name, "ignored", "a subgroup has no mean level")
-        return column
-
-    return replace(schema, columns=tuple(column(*each) for each in enumerate(schema.columns)))
+from offkilter.tables.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -37,15 +23,7 @@ class Subgroups:
     sizes: Floats  # fractional where cells are blank
 
     @classmethod
-    def find(cls, cells: Cells, name: str | int, rows: Rows) -> Subgroups:
-        (at,) = select(name, cells.names or array_names(cells.n_columns), "subgroup")
-        labels = cells.column(at)
-        of_row = as_codes(labels, {label: g for g, label in enumerate(count_levels(labels))})
-        if (of_row < 0).any():
-            raise OffkilterError(
-                f"Column {name!r} is blank in data row {of_row.argmin() + 1:,}. "
-                "Give every row its subgroup."
-            )
+    def of(cls, of_row: Ints, rows: Rows) -> Subgroups:
         x = rows.block().numbers
         counts = np.array([np.bincount(of_row, ~np.isnan(column)) for column in x.T]).T
         origin = np.nan_to_num(np.fmin.reduce(x, initial=np.nan))  # keeps constants exact
@@ -69,8 +47,7 @@ class Subgroups:
 
     def fitted_scores(self, scorer: MahalanobisScorer) -> tuple[Floats, Floats]:
         """Each fitted subgroup's T-squared, and the new subgroup's that is as surprising."""
-        no_codes = np.empty((len(self.means), 0), np.int32)
-        t2 = scorer.score(Block(self.means, no_codes)) * self.sizes / scorer.subgroup_size
+        t2 = scorer.score_rows(Block.of_numbers(self.means)) * self.sizes / scorer.subgroup_size
         return t2, t2 * scorer.inflation / (1 - self.sizes / self.sizes.sum())
 
 

@@ -14,7 +14,7 @@ from offkilter.model.held_out import cross_fit
 from offkilter.model.training import TrainingRows
 
 
-class Forest(Model):
+class Forest(Model, tag="forest"):
     """The score is c/h, for a row of mean path length h, times one plus its overshoot of the
     training ranges. The published statistic is 2^(-1/score)."""
 

@@ -12,7 +12,7 @@ from offkilter.stored import Stored
 _BATCH_ROWS = 2**16
 
 
-class Trees(Stored):
+class Trees(Stored, tag="trees"):
     """The nodes of all trees, in flat arrays.
 
     A row moves from a node to `left`, or to `left + 1` if its `column` exceeds the `threshold`.

@@ -56,7 +56,7 @@ class LatentGaussian(CategoricalDetector):
         fitted, rows = self._fitted(), self._encode(as_cells(X))
 
         def locate(part: slice) -> Floats:
-            return self._model.positions(self._scorer.codes(rows.block(part)))
+            return self._model.positions(self._scorer.transformed(rows.block(part)).codes)
 
         parts = over_chunks(fitted, rows, locate, self.n_jobs)
         positions = np.concatenate([np.empty((0, self.n_latent_)), *parts])

@@ -28,7 +28,7 @@ _PSEUDO_COUNT = 2
 _CELLS_AT_ONCE = 2**18
 
 
-class LatentMixture(LevelModel):
+class LatentMixture(LevelModel, tag="latent-mixture"):
     levels: LevelSlots
     table: np.ndarray  # p(slot | anchor), slots x anchors
     anchors: np.ndarray  # dimensions x anchors

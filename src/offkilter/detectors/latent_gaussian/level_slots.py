@@ -16,7 +16,7 @@ _LEAST_ROWS_TO_GROUP = 8
 _PROFILE_WIDTH = 16
 
 
-class LevelSlots(Stored):
+class LevelSlots(Stored, tag="level-slots"):
     """p(level) = p(its slot) x its share of that slot. Most levels have a slot to themselves.
 
     Levels that no training row holds share their column's last slot.

@@ -5,13 +5,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.detectors.numeric import FeatureScorer, NumericDetector, Training
+from offkilter.detectors.numeric import NumericDetector, Training
 from offkilter.detectors.parameters import is_number, require, require_choice, require_count
 from offkilter.detectors.svm.boundary_models import Boundary, boundary_from
 from offkilter.detectors.svm.dual import Dual
 from offkilter.detectors.svm.kernel_functions import KERNELS, Kernel
+from offkilter.model.pipeline import Pipeline
 from offkilter.model.training import TrainingRows
 from offkilter.native import threads
+from offkilter.preprocessing.scaling import Scaling
 
 # With more rows, leaving out a fold hardly moves the scaling, so refits start from the full fit.
 _MOST_ROWS_REFITTED_COLD = 2000
@@ -55,7 +57,7 @@ class BoundaryDetector(NumericDetector):
             vars(model)["solved"] = dual, solution  # no field: `_held_out_scores` takes it away
         return model
 
-    def _held_out_scores(self, scorer: FeatureScorer, rows: TrainingRows) -> Floats:
+    def _held_out_scores(self, scorer: Pipeline, rows: TrainingRows) -> Floats:
         if "solved" not in vars(scorer.model):
             return super()._held_out_scores(scorer, rows)
         dual, solution = vars(scorer.model).pop("solved")
@@ -68,7 +70,7 @@ class BoundaryDetector(NumericDetector):
             x, refitted = dual.refit_without(solution, every_fold == fold)
             model = boundary_from(dual.kernel, x, refitted, self._sphere)
             inside = scored & (rows.folds == fold)
-            scores[inside] = FeatureScorer(scorer.features, model).score(held_out.take(inside))
+            scores[inside] = Pipeline(scorer.preprocessing, model).score_rows(held_out.take(inside))
 
         threads.spread(refit, range(rows.folds.max() + 1), "Setting the limit")
         return scores
@@ -118,5 +120,5 @@ class BoundaryDetector(NumericDetector):
         return self._model.weights
 
     def _unscaled(self, x: Floats) -> Floats:
-        features = self._scorer.features
-        return x / features.factor + features.centre
+        scaling = self._scorer.preprocessing.step(Scaling)
+        return x / scaling.factor + scaling.centre

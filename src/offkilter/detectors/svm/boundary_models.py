@@ -25,16 +25,16 @@ class Boundary(Model):
     squared_norm: float  # alpha'K alpha
 
     @property
-    def chunk_rows(self) -> int:  # type: ignore[override]
+    def chunk_rows(self) -> int:
         n_terms = 1 if self.kernel.name == "linear" else len(self.weights)
-        return min(max(_TERMS_A_CHUNK // n_terms, 256), Model.chunk_rows)
+        return min(max(_TERMS_A_CHUNK // n_terms, 256), super().chunk_rows)
 
     @cached_property
     def expansion(self) -> Expansion:
         return Expansion(self.kernel, self.vectors, self.weights)
 
 
-class Plane(Boundary):
+class Plane(Boundary, tag="plane"):
     """The statistic is rho - f. The score divides it by |w|, which differs between refits."""
 
     def score(self, x: Floats) -> Floats:
@@ -51,7 +51,7 @@ class Plane(Boundary):
         return 1.0 if self.kernel.name == "sigmoid" else self.squared_norm**0.5
 
 
-class Sphere(Boundary):
+class Sphere(Boundary, tag="sphere"):
     """The score is D2 - R^2, in which alpha'K alpha cancels."""
 
     def score(self, x: Floats) -> Floats:
@@ -62,7 +62,7 @@ class Sphere(Boundary):
         return self.squared_norm - 2 * self.level
 
 
-class Contour(Boundary):
+class Contour(Boundary, tag="rbf-boundary"):
     """The RBF kernel's plane and sphere. The score is -ln f, which grows without bound.
 
     The statistic is `times` (rho - f). Where f vanishes it goes on rising, by less than 1e-8 rho

@@ -17,7 +17,7 @@ _UNDERFLOWING = 2.0 ** (loops.LEAST_EXPONENT + 100)
 _NO_MATRIX = np.empty((0, 0))
 
 
-class Kernel(Stored):
+class Kernel(Stored, tag="kernel"):
     """k(x - origin, y - origin). The linear kernel is the polynomial (1 x.y + 0)^1."""
 
     name: str

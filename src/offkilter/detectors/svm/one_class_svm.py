@@ -3,8 +3,9 @@
 from typing import ClassVar
 
 from offkilter.detectors.svm.boundary import BoundaryDetector
-from offkilter.model.features import Features
+from offkilter.model.features import fit_features
 from offkilter.model.training import TrainingRows
+from offkilter.preprocessing.transform import Preprocessing
 
 
 class OneClassSVM(BoundaryDetector):
@@ -33,11 +34,11 @@ class OneClassSVM(BoundaryDetector):
 
     _sphere: ClassVar[bool] = False
 
-    def _fit_features(self, rows: TrainingRows) -> Features:
+    def _fit_preprocessing(self, rows: TrainingRows) -> Preprocessing:
         # No plane parts centred rows from the origin when k(x, -y) = -k(x, y).
         even = self.kernel == "rbf" or (self.kernel == "poly" and self.degree % 2 == 0)
         scale = bool(self.scale)
-        return Features.fit(rows, scale=scale, centre=scale and even, lend_rows=self._holds_rows)
+        return fit_features(rows, scale=scale, centre=scale and even, lend_rows=self._holds_rows)
 
     @property
     def rho_(self) -> float:

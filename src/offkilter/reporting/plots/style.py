@@ -13,6 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, FuncFormatter
 from matplotlib.transforms import offset_copy
+lazy from matplotlib import pyplot
 
 from offkilter.reporting.palette import INK, MUTED, RULE
 from offkilter.reporting.traces import Trace
@@ -29,8 +30,6 @@ _CJK_FONTS = (
 def styled(ax: Axes | None, size: tuple[float, float] = (8, 4), grid: Any = "y") -> Axes:
     """The caller's Axes, or a new figure's."""
     if ax is None:
-        from matplotlib import pyplot
-
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(MUTED)

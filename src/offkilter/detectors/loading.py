@@ -1,0 +1,21 @@
+"""Opening a saved detector."""
+
+from os import PathLike
+
+import offkilter
+from offkilter.detectors.base import Detector
+from offkilter.storage import model_file
+
+
+def load(path: str | PathLike[str]) -> Detector:
+    """Open a model that `save` wrote, in this version or any earlier one. It runs no code."""
+    return model_file.read(path, _restored)
+
+
+def _restored(saved: model_file.Saved) -> Detector:
+    kind = getattr(offkilter, saved.name)
+    if not issubclass(kind, Detector):
+        raise TypeError(f"{saved.name!r} is not a detector")
+    model = kind(**saved.parameters)
+    model._restore_state(saved.state)
+    return model

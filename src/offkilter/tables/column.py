@@ -1,0 +1,42 @@
+"""A column of the training table: what it holds, and what it is used for."""
+
+from functools import cached_property
+from typing import Literal
+
+from offkilter.stored import Stored
+
+type ColumnType = Literal["number", "category", "identifier", "time", "empty", "unread"]
+type Role = Literal["watched", "context", "group", "time", "set aside"]
+
+
+class Column(Stored, tag="column"):
+    name: str
+    type: ColumnType
+    role: Role = "watched"
+    note: str = ""  # why it is not watched, or what deserves a look
+    levels: tuple[str, ...] | None = None  # of a category; one alone makes it a constant
+    value: float | None = None  # of a constant number
+    blank_words: tuple[str, ...] = ()  # text so usual among its numbers that it counts as blank
+
+    @classmethod
+    def set_aside(cls, name: str, type: ColumnType, why: str) -> Column:
+        return cls(name, type, "set aside", why)
+
+    @property
+    def watched(self) -> bool:
+        return self.role == "watched"
+
+    @property
+    def is_constant(self) -> bool:
+        return self.value is not None or len(self.levels or ()) == 1
+
+    @property
+    def kind(self) -> str:
+        """Type and role in the one word that `columns_` shows."""
+        if self.role == "set aside" and self.type in ("number", "category", "unread"):
+            return "ignored"
+        return "constant" if self.is_constant else self.type
+
+    @cached_property
+    def code_of(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels or ())}
