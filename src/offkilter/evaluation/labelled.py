@@ -10,7 +10,7 @@ from offkilter.errors import OffkilterError, warn
 from offkilter.evaluation.labels import Labels, read_labels
 from offkilter.tables.frames import as_cells, as_polars, as_text
 from offkilter.tables.inference import ColumnChoice
-from offkilter.tables.schema import Selection, select
+from offkilter.tables.schema import select
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Labelled:
     set_aside: dict[str, str]  # by column, the reason
 
     @classmethod
-    def of(cls, table: Any, label: Any, abnormal: Any, kinds: dict[str, Selection]) -> Labelled:
+    def of(cls, table: Any, label: Any, abnormal: Any, kinds: dict[str, Any]) -> Labelled:
         """`kinds` holds the caller's `numeric`, `categorical` and `ignore`."""
         features = as_polars(table)
         if np.ndim(label) == 0:
