@@ -31,44 +31,54 @@ class FittedState(BaseEstimator):
 
     @property
     def threshold_(self) -> float:
+        """The limit on `anomaly_score`."""
         return self._fitted().threshold
 
     @property
     def alpha_(self) -> float:
+        """How often a normal row exceeds the limit."""
         return self._fitted().alpha
 
     @property
     def n_rows_(self) -> int:
+        """The number of rows learnt from."""
         return self._fitted().n_rows
 
     @property
     def offset_(self) -> float:
+        """The limit on `score_samples`, as scikit-learn names it."""
         return -self.threshold_
 
     @property
     def columns_(self) -> dict[str, str]:
+        """Each column's kind."""
         return {column.name: column.kind for column in self._fitted().schema.columns}
 
     @property
     def column_notes_(self) -> dict[str, str]:
+        """Why a column was set aside, for each that was."""
         return {column.name: column.note for column in self._fitted().schema.columns if column.note}
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in the training table."""
         return len(self._fitted().schema.columns)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """The names of the training table's columns."""
         if not self._fitted().schema.named:
             raise AttributeError("A model fitted on a plain array has no feature_names_in_.")
         return np.array(list(self.columns_), dtype=object)
 
     @property
     def training_scores_(self) -> Floats:
+        """The score of each row of the training table."""
         return self._training_results()[0]
 
     @property
     def training_p_values_(self) -> Floats:
+        """The p-value of each row of the training table."""
         return self._training_results()[1]
 
     def _training_results(self) -> tuple[Floats, Floats]:

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any, ClassVar, Self, dataclass_transform
+from os import PathLike
+from typing import Any, ClassVar, Self, dataclass_transform, overload
 
 import numpy as np
+import polars as pl
 from narwhals.dependencies import is_dask_dataframe
 from sklearn.base import OutlierMixin
 
@@ -32,6 +34,7 @@ from offkilter.model.training import TrainingRows
 from offkilter.native import threads
 from offkilter.stats.discovery import discovery_cut
 from offkilter.storage import model_file
+from offkilter.tables.frame_types import Frame, TableLike
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.inference import ColumnChoice
 from offkilter.tables.partitions import DaskPartitions
@@ -68,6 +71,18 @@ class Detector(_DeclaredParameters):
     limit_, limit_note_ : the rule that set the limit, and the same in a sentence.
     columns_ : each column's kind. `column_notes_` says why any was set aside.
     training_scores_, training_p_values_ : of the training table itself.
+
+    Example
+    -------
+    Other examples take these tables as given. The second row of `today` is abnormal.
+
+    >>> import numpy as np
+    >>> import polars as pl
+    >>> import offkilter as ok
+    >>> good = pl.DataFrame(np.random.default_rng(0).normal(10, 1, (200, 2)), ["mass", "width"])
+    >>> today = pl.DataFrame({"mass": [10.0, 10.0], "width": [10.0, 30.0]})
+    >>> ok.Auto(alpha=0.005).fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     alpha: float = 0.01
@@ -122,7 +137,18 @@ class Detector(_DeclaredParameters):
     # Fitting
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from a table of normal rows. `y` is ignored."""
+        """Learn from a table of normal rows.
+
+        Parameters
+        ----------
+        X : an array, a pandas, polars or Dask frame, an Arrow table or a dict of columns.
+        y : ignored.
+
+        Example
+        -------
+        >>> ok.Auto().fit(good).columns_
+        {'mass': 'number', 'width': 'number'}
+        """
         if not is_dask_dataframe(X):
             return self._fit(InMemory(as_cells(X), FrameStyle.of(X)))
         self._column_choice().infer(as_cells(X._meta))  # a wrong name is reported before the work
@@ -198,32 +224,94 @@ class Detector(_DeclaredParameters):
     # Scoring
 
     def anomaly_score(self, X: Any) -> Floats:
-        """The method's own statistic. Larger is more abnormal."""
+        """The method's own statistic. Larger is more abnormal.
+
+        Parameters
+        ----------
+        X : the rows to score, with the training table's columns.
+
+        Example
+        -------
+        >>> model = ok.Auto().fit(good)
+        >>> (model.anomaly_score(today) > model.threshold_).tolist()
+        [False, True]
+        """
         if type(X) is np.ndarray and (quick := self._fitted().few_plain_rows(X)) is not None:
             return quick
         return self._score(as_cells(X))[1]
 
     def p_value(self, X: Any) -> Floats:
-        """The share of new normal rows that score at least as high."""
+        """The share of new normal rows that score at least as high.
+
+        Parameters
+        ----------
+        X : the rows to score, with the training table's columns.
+
+        Example
+        -------
+        >>> (ok.Auto().fit(good).p_value(today) < 0.05).tolist()
+        [False, True]
+        """
         return self._fitted().p_values(self.anomaly_score(X), self.n_jobs)
 
     def score_samples(self, X: Any) -> Floats:
-        """Minus `anomaly_score`: lower is more abnormal."""
+        """Minus `anomaly_score`: lower is more abnormal.
+
+        Parameters
+        ----------
+        X : the rows to score, with the training table's columns.
+
+        Example
+        -------
+        >>> print(ok.Auto().fit(good).score_samples(today).argmin())
+        1
+        """
         return -self.anomaly_score(X)
 
     def decision_function(self, X: Any) -> Floats:
-        """Negative where a row is flagged."""
+        """Negative where a row is flagged.
+
+        Parameters
+        ----------
+        X : the rows to score, with the training table's columns.
+
+        Example
+        -------
+        >>> (ok.Auto().fit(good).decision_function(today) < 0).tolist()
+        [False, True]
+        """
         return self.threshold_ - self.anomaly_score(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        """-1 where a row is flagged, else 1."""
+        """-1 where a row is flagged, else 1.
+
+        Parameters
+        ----------
+        X : the rows to score, with the training table's columns.
+
+        Example
+        -------
+        >>> ok.Auto().fit(good).predict(today).tolist()
+        [1, -1]
+        """
         return np.where(self.anomaly_score(X) > self.threshold_, -1, 1)
 
+    @overload
+    def check(self, X: None = None, *, fdr: float | None = None) -> Any: ...
+    @overload
+    def check[F: Frame = pl.DataFrame](self, X: TableLike[F], *, fdr: float | None = None) -> F: ...
     def check(self, X: Any = None, *, fdr: float | None = None) -> Any:
         """A table of `score`, `p_value`, `flagged` and `reason`, in the frame type of `X`.
 
-        Without `X`, it checks the fitted rows. With `fdr`, rows are flagged so that about that
-        share of the flagged rows, at most, are false alarms.
+        Parameters
+        ----------
+        X : the rows to check. Without it, the fitted rows are checked.
+        fdr : flag rows so that about this share of the flagged ones, at most, are false alarms.
+
+        Example
+        -------
+        >>> ok.Auto().fit(good).check(today)["flagged"].to_list()
+        [False, True]
         """
         if is_dask_dataframe(X):
             return on_dask.check(self._portable().findings, self.fitted_.schema, X, fdr)
@@ -241,8 +329,17 @@ class Detector(_DeclaredParameters):
     ) -> Findings:
         """What `check` finds, with each reason's parts and the columns that drive the flags.
 
-        For one part of a larger table, `cut` is the highest p-value that `fdr` flags in the whole.
-        `reasons=False` saves the time of finding them, and leaves them empty.
+        Parameters
+        ----------
+        X : the rows to check. Without it, the fitted rows are checked.
+        fdr : as in `check`.
+        cut : for one part of a larger table, the highest p-value that `fdr` flags in the whole.
+        reasons : False saves the time of finding them, and leaves them empty.
+
+        Example
+        -------
+        >>> ok.Auto().fit(good).findings(today)
+        <Findings: 1 of 2 rows flagged>
         """
         fitted = self._fitted()
         if fdr is not None:
@@ -267,18 +364,50 @@ class Detector(_DeclaredParameters):
         why = find_reasons(fitted, rows, written, flagged, self.n_jobs) if reasons else {}
         return Findings(scores, p, flagged, why, fitted.threshold, fitted.alpha, fdr)
 
-    def explain(self, X: Any) -> Any:
-        """A table of rows x the training table's columns. Larger means more to blame."""
+    def explain[F: Frame = pl.DataFrame](self, X: TableLike[F]) -> F:
+        """A table of rows x the training table's columns. Larger means more to blame.
+
+        Parameters
+        ----------
+        X : the rows to explain. Compare the values within a row, not between rows.
+
+        Example
+        -------
+        >>> blame = ok.Auto().fit(good).explain(today).row(1, named=True)
+        >>> max(blame, key=blame.get)
+        'width'
+        """
         blame = blame_table(self._fitted(), self._encode(as_cells(X)), self.n_jobs)
         return FrameStyle.of(X).frame(blame)
 
-    def expected(self, X: Any) -> Any:
-        """A table of what each watched cell should be, given the rest of its row."""
+    def expected[F: Frame = pl.DataFrame](self, X: TableLike[F]) -> F:
+        """A table of what each watched cell should be, given the rest of its row.
+
+        Parameters
+        ----------
+        X : rows with the training table's columns.
+
+        Example
+        -------
+        >>> today["width"][1], round(ok.Hotelling().fit(good).expected(today)["width"][1])
+        (30.0, 10)
+        """
         expected = expected_table(self._fitted(), self._encode(as_cells(X)), self.n_jobs)
         return FrameStyle.of(X).frame(expected)
 
-    def save(self, path: Any) -> None:
-        """Write the model as arrays and JSON, for `offkilter.load`."""
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as arrays and JSON, for `offkilter.load`.
+
+        Parameters
+        ----------
+        path : the file to write, by custom ending in .okm.
+
+        Example
+        -------
+        >>> ok.Auto().fit(good).save("line3.okm")
+        >>> ok.load("line3.okm")
+        Auto()
+        """
         name = type(self).__name__
         if name == "Wrapped" or getattr(offkilter, name, None) is not type(self):
             raise OffkilterError(

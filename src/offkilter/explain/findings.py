@@ -21,10 +21,26 @@ RESULT_COLUMNS = ("score", "p_value", "flagged", "reason")
 
 @dataclass(frozen=True, repr=False)
 class Findings:
+    """What `Detector.findings` found. Rows are named by their position, from 0.
+
+    Attributes
+    ----------
+    scores, p_values, flagged : one value for each row.
+    reasons : the parts of each flagged row's reason.
+    threshold, alpha : the limit on the scores, and how often a normal row exceeds it.
+    fdr : the false discovery rate that decided the flags, if one did.
+
+    Example
+    -------
+    >>> findings = ok.Auto().fit(good).findings(today)
+    >>> findings.flagged.tolist()
+    [False, True]
+    """
+
     scores: Floats
     p_values: Floats
     flagged: Mask
-    reasons: dict[int, list[Reason]]  # for each flagged row, by its position from 0
+    reasons: dict[int, list[Reason]]
     threshold: float
     alpha: float
     fdr: float | None = None
@@ -37,22 +53,66 @@ class Findings:
         return findings_html(self)
 
     def reason(self, row: int) -> str:
+        """Why a row was flagged, in words. Empty if it was not.
+
+        Parameters
+        ----------
+        row : its position, from 0.
+
+        Example
+        -------
+        >>> ok.Auto().fit(good).findings(today).reason(1).startswith("width")
+        True
+        """
         return "; ".join(reason.text for reason in self.reasons.get(row, ()))
 
     def blamed(self, row: int) -> list[str]:
-        """The columns that a flagged row's reasons blame."""
+        """The columns that a flagged row's reasons blame.
+
+        Parameters
+        ----------
+        row : its position, from 0.
+
+        Example
+        -------
+        >>> ok.Auto().fit(good).findings(today).blamed(1)
+        ['width']
+        """
         return list(dict.fromkeys(name for reason in self.reasons[row] for name in reason.columns))
 
     def drivers(self) -> list[tuple[str, int]]:
-        """Each blamed column with its number of flagged rows, commonest first."""
+        """Each blamed column with its number of flagged rows, commonest first.
+
+        Example
+        -------
+        >>> ok.Auto().fit(good).findings(today).drivers()
+        [('width', 1)]
+        """
         return Counter(name for row in self.reasons for name in self.blamed(row)).most_common()
 
     def worst(self, n: int | None = None) -> list[int]:
-        """The positions of the flagged rows, most abnormal first."""
+        """The positions of the flagged rows, most abnormal first.
+
+        Parameters
+        ----------
+        n : the most to list; all by default.
+
+        Example
+        -------
+        >>> ok.Auto().fit(good).findings(today).worst(5)
+        [1]
+        """
         rows = np.flatnonzero(self.flagged)
         return rows[np.lexsort((-self.scores[rows], self.p_values[rows]))][:n].tolist()
 
     def columns(self) -> dict[str, np.ndarray | pl.Series]:
+        """The columns of the table that `check` gives, by name.
+
+        Example
+        -------
+        >>> list(ok.Auto().fit(good).findings(today).columns())
+        ['score', 'p_value', 'flagged', 'reason']
+        """
         texts = pl.Series(["", *map(self.reason, self.reasons)], dtype=pl.String)
         text_of_row = np.zeros(len(self.scores), np.uint32)
         text_of_row[list(self.reasons)] = np.arange(1, len(texts))

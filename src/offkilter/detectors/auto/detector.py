@@ -50,6 +50,11 @@ class Auto(Detector):
     Parameters
     ----------
     wary : expect abnormal rows in the training table, as `scan` does.
+
+    Example
+    -------
+    >>> ok.Auto().fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     wary: bool = False

@@ -1,9 +1,10 @@
 """Hotelling's T-squared."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, overload
 
 import numpy as np
+import polars as pl
 
 from offkilter.arrays import Floats
 from offkilter.calibration.empirical import own_p_values
@@ -23,6 +24,7 @@ from offkilter.native import threads
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.distributions import FDistribution
 from offkilter.stats.goodness import contradicts, contradicts_in_bulk
+from offkilter.tables.frame_types import Frame, TableLike
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.inference import ColumnChoice
 from offkilter.tables.rows import Rows
@@ -43,6 +45,11 @@ class Hotelling(Detector):
         "f" unless the held-out scores contradict it.
     robust : learn from the bulk of the rows, for a training table that holds abnormal ones.
     subgroup : a column that names each row's subgroup. Rows then get their subgroup's T-squared.
+
+    Example
+    -------
+    >>> ok.Hotelling(limit="f").fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     robust: bool = False
@@ -51,7 +58,18 @@ class Hotelling(Detector):
     _limit_names: ClassVar[tuple[str, ...]] = ("auto", "f", "chi2", "empirical")
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from one more batch. Moments and exact limits equal those of a single fit."""
+        """Learn from one more batch. Moments and exact limits equal those of a single fit.
+
+        Parameters
+        ----------
+        X : more normal rows.
+        y : ignored.
+
+        Example
+        -------
+        >>> ok.Hotelling().partial_fit(good[:120]).partial_fit(good[120:]).n_rows_
+        200
+        """
         self._check_parameters()
         if self.subgroup is not None:
             raise OffkilterError("partial_fit would cut subgroups apart. Use fit.")
@@ -69,11 +87,23 @@ class Hotelling(Detector):
         self._stream = schema, stream
         return self
 
+    @overload
+    def decompose(self, X: None = None) -> Any: ...
+    @overload
+    def decompose[F: Frame = pl.DataFrame](self, X: TableLike[F]) -> F: ...
     def decompose(self, X: Any = None) -> Any:
         """Each number cell's term alone and given the other columns (Mason, Tracy and Young).
 
         A long table, with the terms' p-values and the value expected from the other columns.
-        Without `X`, it covers the fitted rows, by their own distribution.
+
+        Parameters
+        ----------
+        X : the rows to take apart. Without it, the fitted rows, by their own distribution.
+
+        Example
+        -------
+        >>> ok.Hotelling().fit(good).decompose(today)["column"].to_list()
+        ['mass', 'width', 'mass', 'width']
         """
         schema = self._fitted().schema
         if X is None:
@@ -97,6 +127,7 @@ class Hotelling(Detector):
 
     @property
     def rank_(self) -> int:
+        """The number of independent directions in which the training rows vary."""
         return self._scorer.gaussian.rank
 
     @property
