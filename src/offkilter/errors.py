@@ -5,11 +5,27 @@ import warnings
 
 
 class OffkilterError(ValueError):
-    """Input that cannot be used. The message names the cause and the next step."""
+    """Input that cannot be used. The message names the cause and the next step.
+
+    Example
+    -------
+    >>> try:
+    ...     ok.Auto().fit(good).check(today.drop("width"))
+    ... except ok.OffkilterError as error:
+    ...     print("width" in str(error))
+    True
+    """
 
 
 class OffkilterWarning(UserWarning):
-    """The work went ahead, but something in the input deserves a look."""
+    """The work went ahead, but something in the input deserves a look.
+
+    Example
+    -------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=ok.OffkilterWarning):
+    ...     model = ok.Hotelling().fit(good)  # would stop at anything doubtful
+    """
 
 
 def warn(message: str) -> None:

@@ -1,4 +1,7 @@
-"""Plots. Each draws on the matplotlib Axes `ax`, or on a new figure's, and returns it."""
+"""Plots. Each draws on the matplotlib Axes `ax`, or on a new figure's, and returns it.
+
+The examples use the tables `good` and `today` that `help(offkilter.Detector)` makes.
+"""
 
 from offkilter.reporting.plots.bars import blame, gains, sn_ratios
 from offkilter.reporting.plots.learning import latent_map, loss, roc

@@ -72,6 +72,11 @@ class GaussianMixture(NumericDetector):
     Attributes
     ----------
     n_components_, weights_ : how many clusters there are, and each one's share of the rows.
+
+    Example
+    -------
+    >>> ok.GaussianMixture(n_components=2).fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     n_components: int | str = "auto"

@@ -53,6 +53,11 @@ class KNN(NumericDetector):
     n_neighbors : how many rows count, at most all but one of the training rows.
     method : "largest" (the furthest of them), "mean" or "median".
     scale : standardise the columns first.
+
+    Example
+    -------
+    >>> ok.KNN(n_neighbors=10, method="mean").fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     n_neighbors: int = 5

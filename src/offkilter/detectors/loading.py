@@ -8,7 +8,18 @@ from offkilter.storage import model_file
 
 
 def load(path: str | PathLike[str]) -> Detector:
-    """Open a model that `save` wrote, in this version or any earlier one. It runs no code."""
+    """Open a model that `save` wrote, in this version or any earlier one. It runs no code.
+
+    Parameters
+    ----------
+    path : the model file.
+
+    Example
+    -------
+    >>> ok.Hotelling().fit(good).save("line3.okm")
+    >>> ok.load("line3.okm").check(today)["flagged"].to_list()
+    [False, True]
+    """
     return model_file.read(path, _restored)
 
 

@@ -53,6 +53,11 @@ class NaiveBayes(CategoricalDetector):
     Attributes
     ----------
     pseudo_count_ : the pseudo-count in use; 0 for "multinomial".
+
+    Example
+    -------
+    >>> ok.NaiveBayes().fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     model: str = "dcm"

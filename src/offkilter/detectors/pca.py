@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from offkilter.arrays import Floats
 from offkilter.detectors.numeric import Model, NumericDetector, Training
@@ -11,6 +12,7 @@ from offkilter.detectors.parameters import is_number, require
 from offkilter.model.held_out import cross_fit
 from offkilter.model.training import TrainingRows
 from offkilter.native.products import Metric
+from offkilter.tables.frame_types import Frame, TableLike
 from offkilter.tables.frames import FrameStyle, as_cells
 
 
@@ -52,6 +54,11 @@ class PCA(NumericDetector):
     ----------
     n_components : how many to keep, or the share of variance that they must explain.
     scale : standardise the columns first.
+
+    Example
+    -------
+    >>> ok.PCA(n_components=1).fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     n_components: int | float = 0.9
@@ -86,23 +93,47 @@ class PCA(NumericDetector):
 
     @property
     def components_(self) -> Floats:
+        """The components that were kept, one in each row."""
         return self._model.components
 
     @property
     def explained_variance_(self) -> Floats:
+        """The variance along each component."""
         return self._model.variances
 
     @property
     def n_components_(self) -> int:
+        """How many components were kept."""
         return len(self.explained_variance_)
 
-    def statistics(self, X: Any) -> Any:
-        """A table of `t2` and `q` for each row."""
+    def statistics[F: Frame = pl.DataFrame](self, X: TableLike[F]) -> F:
+        """A table of `t2` and `q` for each row.
+
+        Parameters
+        ----------
+        X : rows with the training table's columns.
+
+        Example
+        -------
+        >>> ok.PCA(n_components=1).fit(good).statistics(today).columns
+        ['t2', 'q']
+        """
         t2, q = self._contributions(X)
         return FrameStyle.of(X).frame({"t2": t2.sum(axis=1), "q": q.sum(axis=1)})
 
-    def contributions(self, X: Any, statistic: str = "q") -> Any:
-        """A table of rows x watched columns that sums, along each row, to "t2" or "q"."""
+    def contributions[F: Frame = pl.DataFrame](self, X: TableLike[F], statistic: str = "q") -> F:
+        """A table of rows x watched columns that sums, along each row, to the statistic.
+
+        Parameters
+        ----------
+        X : rows with the training table's columns.
+        statistic : "t2" or "q".
+
+        Example
+        -------
+        >>> ok.PCA(n_components=1).fit(good).contributions(today, "t2").columns
+        ['mass', 'width']
+        """
         require("statistic", statistic, statistic in ("t2", "q"), "'t2' or 'q'")
         values = self._contributions(X)[statistic == "q"]
         names = [column.name for column in self.fitted_.schema.watched]

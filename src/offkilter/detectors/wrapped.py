@@ -32,6 +32,12 @@ class Wrapped(NumericDetector):
     estimator : an unfitted PyOD detector, or a scikit-learn one with `score_samples` or
         `decision_function`. It is cloned, and gets our seed if it has none.
     scale : standardise the columns first.
+
+    Example
+    -------
+    >>> from sklearn.neighbors import LocalOutlierFactor
+    >>> ok.Wrapped(LocalOutlierFactor()).fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     estimator: Any = field(kw_only=False)
@@ -65,6 +71,7 @@ class Wrapped(NumericDetector):
 
     @property
     def estimator_(self) -> Any:
+        """The fitted clone of `estimator`."""
         return self._model.estimator
 
 

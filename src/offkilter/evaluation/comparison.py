@@ -42,6 +42,7 @@ def compare(
 
     Parameters
     ----------
+    X : the labelled table.
     label : the name or position of the label's column, or a label for each row.
     methods : detectors, or a dict of them by name; by default, every distinct method. Those of
         scikit-learn and PyOD are put in `Wrapped`. All are cloned.
@@ -49,10 +50,19 @@ def compare(
         else the rarer of two values is taken.
     fit_on : "normal" fits a random draw of normal rows and tests the rest of the table. "all"
         fits the whole table, unlabelled, and judges its own rows.
+    n_draws : how many times to draw, fit and test.
     train_size : the share, or the number, of normal rows to fit.
     max_normal, max_abnormal : test no more than this many rows of that kind in a draw.
     random_state : draw i is made with the seed `random_state + i`.
     **parameters : set on every detector, such as `alpha` or `ignore`.
+
+    Example
+    -------
+    >>> table = pl.concat([good, good[:20] + 20])
+    >>> label = [0] * 200 + [1] * 20
+    >>> comparison = ok.compare(table, label, [ok.Hotelling(), ok.KNN()], n_draws=2)
+    >>> sorted(comparison.summary["method"])
+    ['Hotelling', 'KNN']
     """
     protocol = Protocol(fit_on, n_draws, train_size, max_normal, max_abnormal, random_state)
     detectors = _by_name(methods, parameters)
@@ -74,7 +84,20 @@ def compare(
 
 
 def evaluate(detector: Any, X: Any, label: Any, **options: Any) -> Comparison:
-    """Measure one detector, with the options of `compare`. If it fails, its error is raised."""
+    """Measure one detector against labels. If it fails, its error is raised.
+
+    Parameters
+    ----------
+    detector : one of ours, or one of scikit-learn or PyOD. It is cloned.
+    X, label, **options : as in `compare`.
+
+    Example
+    -------
+    >>> table = pl.concat([good, good[:20] + 20])
+    >>> label = [0] * 200 + [1] * 20
+    >>> ok.evaluate(ok.Hotelling(), table, label).summary["roc_auc"].item() > 0.9
+    True
+    """
     kinds: dict[str, Any] = {kind: getattr(detector, kind, None) for kind in _KINDS}
     result = compare(X, label, [detector], **(kinds | options))
     for error in result.failures.values():

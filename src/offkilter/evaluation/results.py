@@ -46,6 +46,14 @@ class Comparison:
     abnormal : the label values that were taken as abnormal
     n_normal, n_abnormal : how many rows have each kind of label
     set_aside : columns that no method saw, with the reason
+
+    Example
+    -------
+    >>> table = pl.concat([good, good[:20] + 20])
+    >>> label = [0] * 200 + [1] * 20
+    >>> comparison = ok.compare(table, label, [ok.Hotelling(), ok.KNN()], n_draws=2)
+    >>> comparison.draws.height, comparison.n_abnormal
+    (4, 20)
     """
 
     trials: Mapping[str, Sequence[Trial]]
@@ -102,5 +110,14 @@ class Comparison:
         return "\n".join([self.describe_labels(), means, *failures])
 
     def describe_labels(self) -> str:
+        """How the labels were read, in one line.
+
+        Example
+        -------
+        >>> table = pl.concat([good, good[:20] + 20])
+        >>> label = [0] * 200 + [1] * 20
+        >>> "20 abnormal" in ok.evaluate(ok.Hotelling(), table, label).describe_labels()
+        True
+        """
         values = ", ".join(map(repr, self.abnormal))
         return f"{self.n_abnormal:,} abnormal rows (labelled {values}), {self.n_normal:,} normal"

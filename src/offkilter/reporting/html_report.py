@@ -27,11 +27,31 @@ _MOST_BYTES = 4_500_000
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A finished page. A notebook shows it, and `save` writes it."""
+    """A finished page. A notebook shows it, and `save` writes it.
+
+    Attributes
+    ----------
+    html : the whole page, which needs no other file.
+
+    Example
+    -------
+    >>> "<html" in ok.report(ok.Hotelling().fit(good), today).html
+    True
+    """
 
     html: str
 
     def save(self, path: Destination) -> None:
+        """Write the page as one HTML file.
+
+        Parameters
+        ----------
+        path : where to write it.
+
+        Example
+        -------
+        >>> ok.report(ok.Hotelling().fit(good), today).save("line3.html")
+        """
         with atomic_write(path) as file:
             file.write(self._bytes())
 
@@ -63,12 +83,20 @@ def report(
 
     Parameters
     ----------
+    subject : a fitted detector, or a comparison.
     X : the table to check. Without it, the fitted rows are checked.
     path : where to write the page, if anywhere.
     fdr : as in `Detector.check`.
     findings : the result of `model.findings` for the rows of `X`, if it is at hand. For the
         fitted rows, pass `model.findings()` and the training table to list them by identifier.
+    title : the page's heading.
     max_rows : list at most this many flagged rows, and fewer if the page would near 5 MB.
+
+    Example
+    -------
+    >>> page = ok.report(ok.Auto().fit(good), today, "line3.html", title="Line 3")
+    >>> "Line 3" in page.html
+    True
     """
     if path is not None:
         check_path(path)

@@ -52,6 +52,11 @@ class ABOD(NumericDetector):
     n_neighbors : how many other rows FastABOD looks at, at least 3. None is exact ABOD, which
         looks at all of them in O(rows x columns^2) for each row scored.
     scale : standardise the columns first.
+
+    Example
+    -------
+    >>> ok.ABOD(n_neighbors=10).fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     n_neighbors: int | None = 10

@@ -89,6 +89,11 @@ class Autoencoder(NumericDetector):
     ----------
     loss_curve_, validation_loss_curve_ : each epoch's mean squared error on corrupted rows.
     n_epochs_ : the epochs run, those of earlier warm starts included.
+
+    Example
+    -------
+    >>> ok.Autoencoder(hidden_layer_sizes=(8, 2, 8)).fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     hidden_layer_sizes: Sequence[int] = (64, 32, 64)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
+import polars as pl
 
 from offkilter.arrays import Floats
 from offkilter.detectors.hotelling.detector import Hotelling
@@ -17,6 +18,7 @@ from offkilter.detectors.hotelling.signal_to_noise import (
 from offkilter.errors import OffkilterError
 from offkilter.stats.gaussian import Gaussian
 from offkilter.stats.moments import Moments
+from offkilter.tables.frame_types import Frame, TableLike
 from offkilter.tables.frames import FrameStyle, as_cells
 from offkilter.tables.schema import Selection, select
 
@@ -33,15 +35,33 @@ class MahalanobisTaguchi(Hotelling):
     ----------
     limit : as for `Hotelling`; also "max", the unit space's largest distance, and "customary",
         which is 4. `contamination` gives a quantile of the unit space.
+
+    Example
+    -------
+    >>> ok.MahalanobisTaguchi(limit="customary").fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     _limit_names: ClassVar[tuple[str, ...]] = (*Hotelling._limit_names, "max", "customary")
 
-    def sn_ratio(self, X: Any, subsets: Iterable[Selection] | None = None) -> Any:
+    def sn_ratio[F: Frame = pl.DataFrame](
+        self, X: TableLike[F], subsets: Iterable[Selection] | None = None
+    ) -> F:
         """The larger-is-better SN ratio, in dB, of a group of abnormal rows.
 
         A table with `column`, `sn` and `median`, for each column or each of `subsets`. The most
         normal row rules `sn`, so read it beside the median row's.
+
+        Parameters
+        ----------
+        X : the abnormal rows.
+        subsets : sets of columns, by name or position; by default, each column alone.
+
+        Example
+        -------
+        >>> model = ok.MahalanobisTaguchi().fit(good)
+        >>> model.sn_ratio(today[1:]).top_k(1, by="sn")["column"].item()
+        'width'
         """
         distances = self._subset_distances(X, subsets)
         table = {
@@ -51,13 +71,37 @@ class MahalanobisTaguchi(Hotelling):
         }
         return FrameStyle.of(X).unindexed().frame(table)
 
-    def row_sn_ratio(self, X: Any, subsets: Iterable[Selection] | None = None) -> Any:
-        """A table of each row's SN ratio, in dB, for each column or each of `subsets`."""
+    def row_sn_ratio[F: Frame = pl.DataFrame](
+        self, X: TableLike[F], subsets: Iterable[Selection] | None = None
+    ) -> F:
+        """A table of each row's SN ratio, in dB, for each column or each of `subsets`.
+
+        Parameters
+        ----------
+        X : the abnormal rows.
+        subsets : sets of columns, by name or position; by default, each column alone.
+
+        Example
+        -------
+        >>> model = ok.MahalanobisTaguchi().fit(good)
+        >>> (model.row_sn_ratio(today)["width"] > 10).to_list()
+        [False, True]
+        """
         distances = self._subset_distances(X, subsets)
         return FrameStyle.of(X).frame({name: row_sn(each) for name, each in distances.items()})
 
     def select_features(self, abnormal: Any) -> FeatureSelection:
-        """Find the columns that set known abnormal rows apart, by a two-level orthogonal array."""
+        """Find the columns that set known abnormal rows apart, by a two-level orthogonal array.
+
+        Parameters
+        ----------
+        abnormal : a table of rows that are known to be abnormal.
+
+        Example
+        -------
+        >>> ok.MahalanobisTaguchi().fit(good).select_features(today[1:]).selected
+        ['width']
+        """
         x, names = self._matrix(abnormal), list(self._variables())
         return select_by_orthogonal_array(names, lambda subset: self._distances(x, subset))
 

@@ -13,14 +13,29 @@ _LEAST_DISTANCE = 1e-12  # keeps gains finite
 
 @dataclass(frozen=True)
 class FeatureSelection:
-    """SN ratios are in dB. `design` has a row for each run and a column for each variable."""
+    """What `MahalanobisTaguchi.select_features` found. SN ratios are in dB.
+
+    Attributes
+    ----------
+    columns : the variables that were tried.
+    design, run_sn : a row for each run and a column for each variable, and each run's SN ratio.
+    gains : the mean SN ratio of the runs with a variable, less that of those without.
+    selected : the variables with a positive gain.
+    selected_sn, all_sn : of the confirmation run, and of the run with every variable.
+
+    Example
+    -------
+    >>> selection = ok.MahalanobisTaguchi().fit(good).select_features(today[1:])
+    >>> selection.columns, selection.selected
+    (['mass', 'width'], ['width'])
+    """
 
     columns: list[str]
     design: Mask
     run_sn: Floats
-    gains: Floats  # the mean SN of the runs with a variable, less that of those without
-    selected: list[str]  # those with a positive gain
-    selected_sn: float  # the confirmation run
+    gains: Floats
+    selected: list[str]
+    selected_sn: float
     all_sn: float
 
     @property

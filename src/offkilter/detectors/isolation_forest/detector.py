@@ -53,6 +53,11 @@ class IsolationForest(NumericDetector):
     ----------
     n_estimators : the number of trees.
     max_samples : the rows that each tree is grown on, as a count or as a share such as 0.5 or 1.0.
+
+    Example
+    -------
+    >>> ok.IsolationForest(n_estimators=50).fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     n_estimators: int = 100

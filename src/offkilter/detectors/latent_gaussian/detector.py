@@ -1,14 +1,16 @@
 """The latent Gaussian model for tables of categories."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+import polars as pl
 
 from offkilter.arrays import Floats
 from offkilter.detectors.categorical import CategoricalDetector, LevelTraining
 from offkilter.detectors.latent_gaussian.latent_mixture import LatentMixture
 from offkilter.detectors.parameters import require_count
 from offkilter.explain.blame import over_chunks
+from offkilter.tables.frame_types import Frame, TableLike
 from offkilter.tables.frames import FrameStyle, as_cells
 
 # More rows than the variational fit takes, so that rare levels can be grouped by their company.
@@ -34,6 +36,11 @@ class LatentGaussian(CategoricalDetector):
     ----------
     n_latent_ : the number in use, which the rank of the one-hot table caps.
     bound_ : the evidence lower bound per row, at even steps through the fit.
+
+    Example
+    -------
+    >>> ok.LatentGaussian(n_latent=1).fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     n_latent: int = 8
@@ -51,8 +58,18 @@ class LatentGaussian(CategoricalDetector):
             tally, codes, training.continuous, n_latent, rng, training.rows.growth
         )
 
-    def latent(self, X: Any) -> Any:
-        """A table of each row's mean position among the hidden factors: `z0`, `z1` and so on."""
+    def latent[F: Frame = pl.DataFrame](self, X: TableLike[F]) -> F:
+        """A table of each row's mean position among the hidden factors: `z0`, `z1` and so on.
+
+        Parameters
+        ----------
+        X : rows with the training table's columns.
+
+        Example
+        -------
+        >>> ok.LatentGaussian(n_latent=1).fit(good).latent(today).columns
+        ['z0']
+        """
         fitted, rows = self._fitted(), self._encode(as_cells(X))
 
         def locate(part: slice) -> Floats:

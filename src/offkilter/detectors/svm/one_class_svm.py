@@ -30,6 +30,11 @@ class OneClassSVM(BoundaryDetector):
     ----------
     rho_, gamma_ : the plane's offset, and the gamma that was used.
     support_, support_vectors_, dual_coef_ : the support vectors' row numbers, values and alphas.
+
+    Example
+    -------
+    >>> ok.OneClassSVM(nu=0.1).fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     _sphere: ClassVar[bool] = False

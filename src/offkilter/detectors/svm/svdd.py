@@ -30,6 +30,11 @@ class SVDD(BoundaryDetector):
     rho_ : with the RBF kernel, the offset of the equivalent one-class SVM.
     gamma_ : the gamma that was used.
     support_, support_vectors_, dual_coef_ : the support vectors' row numbers, values and alphas.
+
+    Example
+    -------
+    >>> ok.SVDD(kernel="linear").fit(good).check(today)["flagged"].to_list()
+    [False, True]
     """
 
     _sphere: ClassVar[bool] = True

@@ -28,9 +28,19 @@ def blame(
     top: int = 8,
     ax: Axes | None = None,
 ) -> Axes:
-    """One row's `top` most blamed columns, each with its value beside the value expected.
+    """One row's most blamed columns, each with its value beside the value expected.
 
-    `row` is a position from 0; by default it is the row with the highest score.
+    Parameters
+    ----------
+    model : a fitted detector.
+    X : the table that holds the row. Without it, the fitted rows.
+    row : a position from 0; by default, the row with the highest score.
+    top : the most columns to show.
+    ax : the Axes to draw on; by default, a new figure's.
+
+    Example
+    -------
+    >>> ax = ok.plot.blame(ok.Hotelling().fit(good), today, row=1)
     """
     checked = Checked(model, X)
     require_count("top", top)
@@ -68,7 +78,19 @@ def sn_ratios(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """The SN ratio of the abnormal rows `X`, for each column or subset, beside the median row's."""
+    """The SN ratio of the abnormal rows `X`, for each column or subset, beside the median row's.
+
+    Parameters
+    ----------
+    model : a fitted `MahalanobisTaguchi`.
+    X : the abnormal rows.
+    subsets : sets of columns, by name or position; by default, each column alone.
+    ax : the Axes to draw on; by default, a new figure's.
+
+    Example
+    -------
+    >>> ax = ok.plot.sn_ratios(ok.MahalanobisTaguchi().fit(good), today[1:])
+    """
     require_kind(model, MahalanobisTaguchi, "sn_ratios")
     table = as_polars(model.sn_ratio(X, subsets))
     group, median = table["sn"].to_numpy(), table["median"].to_numpy()
@@ -95,7 +117,17 @@ def sn_ratios(
 
 
 def gains(selection: FeatureSelection, *, ax: Axes | None = None) -> Axes:
-    """Each column's gain in the orthogonal array of `MahalanobisTaguchi.select_features`."""
+    """Each column's gain in the orthogonal array of `MahalanobisTaguchi.select_features`.
+
+    Parameters
+    ----------
+    selection : the result of `select_features`.
+    ax : the Axes to draw on; by default, a new figure's.
+
+    Example
+    -------
+    >>> ax = ok.plot.gains(ok.MahalanobisTaguchi().fit(good).select_features(today[1:]))
+    """
     require_kind(selection, FeatureSelection, "gains")
     ax = _bar_axes(ax, selection.columns)
     colours = [NORMAL if name in selection.selected else PALE for name in selection.columns]

@@ -17,7 +17,19 @@ from offkilter.tables.frames import as_polars
 
 
 def roc(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Each compared method's mean ROC curve, with its AUC, the best first."""
+    """Each compared method's mean ROC curve, with its AUC, the best first.
+
+    Parameters
+    ----------
+    comparison : the result of `compare` or `evaluate`.
+    ax : the Axes to draw on; by default, a new figure's.
+
+    Example
+    -------
+    >>> table = pl.concat([good, good[:20] + 20])
+    >>> label = [0] * 200 + [1] * 20
+    >>> ax = ok.plot.roc(ok.evaluate(ok.Hotelling(), table, label))
+    """
     require_kind(comparison, Comparison, "roc")
     methods, curves = comparison.summary.select("method", "roc_auc").rows(), comparison.roc
     ax = styled(ax, (6, 5.4), grid="both")
@@ -36,7 +48,17 @@ def roc(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
 
 
 def loss(model: Autoencoder | LatentGaussian, *, ax: Axes | None = None) -> Axes:
-    """An autoencoder's error by epoch, or minus the evidence bound of a `LatentGaussian`."""
+    """An autoencoder's error by epoch, or minus the evidence bound of a `LatentGaussian`.
+
+    Parameters
+    ----------
+    model : a fitted `Autoencoder` or `LatentGaussian`.
+    ax : the Axes to draw on; by default, a new figure's.
+
+    Example
+    -------
+    >>> ax = ok.plot.loss(ok.Autoencoder(epochs=20).fit(good))
+    """
     require_kind(model, (Autoencoder, LatentGaussian), "loss")
     if isinstance(model, Autoencoder):
         curves = {
@@ -72,7 +94,16 @@ def latent_map(
 ) -> Axes:
     """Each row's place among the hidden factors, in the plane along which the rows spread most.
 
-    `groups` is a column of `X`, or a label for each row. Each group gets a marker of its own.
+    Parameters
+    ----------
+    model : a fitted `LatentGaussian`.
+    X : the rows to draw.
+    groups : a column of `X`, or a label for each row. Each group gets a marker of its own.
+    ax : the Axes to draw on; by default, a new figure's.
+
+    Example
+    -------
+    >>> ax = ok.plot.latent_map(ok.LatentGaussian().fit(good), today, groups=["day", "night"])
     """
     require_kind(model, LatentGaussian, "latent_map")
     checked = Checked(model, X)

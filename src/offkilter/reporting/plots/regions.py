@@ -41,9 +41,16 @@ def scatter(
 
     Parameters
     ----------
+    model : a fitted detector.
+    X : the rows to draw. Without it, the fitted rows.
     columns : two names or positions; by default, the first two columns of numbers.
     groups : a column of `X`, or a label for each row. Each group gets a marker of its own.
     normal : a table of normal rows to draw behind, in grey.
+    ax : the Axes to draw on; by default, a new figure's.
+
+    Example
+    -------
+    >>> ax = ok.plot.scatter(ok.Hotelling().fit(good), today, ["mass", "width"], normal=good)
     """
     checked = Checked(model, X)
     pair = _columns(checked, columns, 2)
@@ -85,7 +92,19 @@ def strip(
     """One column of `X`, with the limits on a row that has no other cell.
 
     Rows are spread upwards in table order, so that equal values do not hide each other.
-    The other parameters are those of `scatter`.
+
+    Parameters
+    ----------
+    model : a fitted detector.
+    X : the rows to draw. Without it, the fitted rows.
+    column : a name or position; by default, the first column of numbers.
+    groups : a column of `X`, or a label for each row. Each group gets a marker of its own.
+    normal : a table of normal rows to draw behind, in grey.
+    ax : the Axes to draw on; by default, a new figure's.
+
+    Example
+    -------
+    >>> ax = ok.plot.strip(ok.Hotelling().fit(good), today, "width", normal=good)
     """
     checked = Checked(model, X)
     (j,) = _columns(checked, None if column is None else [column], 1)

@@ -33,10 +33,22 @@ def control_chart(
     fdr: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each row's score over row order, with the limit. Without `X`, the fitted rows'.
+    """Each row's score over row order, with the limit.
 
-    `time` is a column of `X`, or a value for each row, to use in place of the row number. Where
-    p-values decide the flags, as they do with `fdr`, they are drawn in place of the scores.
+    Where p-values decide the flags, as they do with `fdr`, they are drawn in place of the scores.
+
+    Parameters
+    ----------
+    model : a fitted detector.
+    X : the rows to draw. Without it, the fitted rows.
+    time : a column of `X`, or a value for each row, to use in place of the row number.
+    fdr : as in `Detector.check`.
+    ax : the Axes to draw on; by default, a new figure's.
+
+    Example
+    -------
+    >>> ax = ok.plot.control_chart(ok.Hotelling().fit(good), today)
+    >>> ax.figure.savefig("chart.png")
     """
     checked = Checked(model, X)
     findings = checked.flags(fdr)
@@ -65,7 +77,16 @@ def score_distribution(
 ) -> Axes:
     """Histograms of the scores of normal rows and of `X`, with the limit.
 
-    The normal rows are the fitted ones, unless `normal` gives a table of others.
+    Parameters
+    ----------
+    model : a fitted detector.
+    X : new rows, if any.
+    normal : a table of normal rows to use in place of the fitted ones.
+    ax : the Axes to draw on; by default, a new figure's.
+
+    Example
+    -------
+    >>> ax = ok.plot.score_distribution(ok.Hotelling().fit(good), today)
     """
     sets = {"fitted rows" if normal is None else "normal rows": Checked(model, normal).scores()}
     if X is not None:
@@ -95,7 +116,17 @@ def score_distribution(
 def qq(model: Hotelling, X: Any = None, *, ax: Axes | None = None) -> Axes:
     """Squared Mahalanobis distances against the quantiles of chi-square.
 
-    Many rows of normally distributed data lie along the line. Without `X`, the fitted rows.
+    Many rows of normally distributed data lie along the line.
+
+    Parameters
+    ----------
+    model : a fitted `Hotelling` or `MahalanobisTaguchi`.
+    X : the rows to draw. Without it, the fitted rows.
+    ax : the Axes to draw on; by default, a new figure's.
+
+    Example
+    -------
+    >>> ax = ok.plot.qq(ok.Hotelling().fit(good))
     """
     require_kind(model, Hotelling, "qq")
     findings = Checked(model, X).flags()
