@@ -1,7 +1,6 @@
 """A vector of doubles, singles or bytes, which lets a kernel keep its values in registers.
 
-numba vectorises only innermost loops, which is too little for small matrix products. Its cache
-does not notice edits to this file: after one, delete the `__pycache__` folders.
+numba vectorises only innermost loops, which is too little for small matrix products.
 """
 
 from math import prod
