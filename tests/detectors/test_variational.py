@@ -3,7 +3,6 @@ import pytest
 from scipy.special import log_softmax
 from scipy.stats import norm
 
-from offkilter.detectors.latent_gaussian.softmax import adam_ascent
 from offkilter.detectors.latent_gaussian.variational import (
     bound_gradient,
     divergence,
@@ -59,17 +58,6 @@ def test_gradients_match_finite_differences(n_batches):
         slow_likelihood(slots, positions, weights, noise), rel=1e-4
     )
     assert divergence(weights, prior) == pytest.approx(slow_divergence(weights, prior))
-
-
-def test_adam_follows_its_definition():
-    gradients = np.random.default_rng(0).normal(size=(20, 7))
-    state = np.zeros((3, 7), np.float32)
-    value = first = second = 0
-    for step, gradient in enumerate(gradients, 1):
-        adam_ascent(state, gradient.astype(np.float32), 0.1, step)
-        first, second = 0.9 * first + 0.1 * gradient, 0.99 * second + 0.01 * gradient**2
-        value += 0.1 * first / (1 - 0.9**step) / (np.sqrt(second / (1 - 0.99**step)) + 1e-8)
-    assert state[0] == pytest.approx(value, abs=1e-5)
 
 
 @pytest.mark.parametrize("n_rows", [200, 1500])

@@ -11,11 +11,11 @@ import numpy as np
 
 from offkilter import progress
 from offkilter.detectors.autoencoder.network import Network, initial_parameters
+from offkilter.native.adam import adam_step
 from offkilter.native.compiling import kernel
 from offkilter.native.threads import slices, stop_if_cancelled
 from offkilter.stored import Stored
 
-_MOMENTUM, _MEMORY = 0.9, 0.99  # Adam's two rates of decay
 # The fitted weights average the last tenth or so of the steps, which removes the batches' noise.
 _AVERAGING = 10
 _BATCHES_AT_ONCE = 32
@@ -79,7 +79,7 @@ def train(
             for noisy, clean in _batches(x, schedule, rng):
                 total += len(clean) * latest.backpropagate(noisy, clean, gradient)
                 n_steps += 1
-                _adam_step(state, slopes, n_steps, schedule.learning_rate)
+                _step(state, slopes, n_steps, schedule.learning_rate)
             losses.append(total / len(x))
             advance(1)
             if len(validation):
@@ -130,14 +130,9 @@ def _corrupted(
 
 
 @kernel
-def _adam_step(state: np.ndarray, gradient: np.ndarray, step: int, learning_rate: float) -> None:
-    averaged, latest, mean, square = state[0], state[1], state[2], state[3]
-    rate = np.float32(learning_rate * (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step))
+def _step(state: np.ndarray, gradient: np.ndarray, step: int, learning_rate: float) -> None:
+    adam_step(state[1:], gradient, step, learning_rate)
+    averaged, latest = state[0], state[1]
     weight = np.float32(_AVERAGING / (step + _AVERAGING - 1))
     for i in range(len(gradient)):
-        # The tiny term keeps a dead unit's moments from decaying into slow subnormal numbers.
-        slope = gradient[i] + np.float32(1e-15)
-        mean[i] += np.float32(1 - _MOMENTUM) * (slope - mean[i])
-        square[i] += np.float32(1 - _MEMORY) * (slope * slope - square[i])
-        latest[i] -= rate * mean[i] / (np.sqrt(square[i]) + np.float32(1e-8))
         averaged[i] += weight * (latest[i] - averaged[i])

@@ -77,19 +77,6 @@ def logit_gradients(
 
 
 @summing_kernel
-def adam_ascent(state: np.ndarray, gradient: np.ndarray, rate: float, step: int) -> None:
-    """Take Adam's step number `step`, from 1. `state` is the values over their two moments."""
-    size = float32(rate / (1 - 0.9**step))
-    unbias = float32(1 / (1 - 0.99**step))
-    for i in range(len(gradient)):
-        first = float32(0.9) * state[1, i] + float32(0.1) * gradient[i]
-        second = float32(0.99) * state[2, i] + float32(0.01) * gradient[i] * gradient[i]
-        state[0, i] += size * first / (np.sqrt(second * unbias) + float32(1e-8))
-        state[1, i] = first
-        state[2, i] = second
-
-
-@summing_kernel
 def _add_up(log_table: np.ndarray, slots: np.ndarray, total: np.ndarray) -> None:
     """ln p(row | component) for each component of a mixture."""
     for component in range(len(total)):

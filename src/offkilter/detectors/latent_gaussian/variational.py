@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from offkilter.detectors.latent_gaussian.softmax import adam_ascent, logit_gradients, noisy_softmax
+from offkilter.detectors.latent_gaussian.softmax import logit_gradients, noisy_softmax
+from offkilter.native.adam import adam_step
 from offkilter.native.threads import stop_if_cancelled
 
 _BATCH_ROWS = 320
@@ -141,7 +142,7 @@ class _Climber:
 
     def climb(self, gradient: np.ndarray, rate: float) -> None:
         self._n_steps += 1
-        adam_ascent(self._state, gradient.ravel(), rate, self._n_steps)
+        adam_step(self._state, gradient.ravel(), self._n_steps, -rate)
 
 
 class _Noise:
