@@ -6,7 +6,7 @@ A query's best rows so far are a line of `squares` (rising squared distances) an
 import numpy as np
 
 from offkilter.native.compiling import kernel, summing_kernel
-from offkilter.native.vectors import SINGLE_LANES, lesser, load, multiply_add, repeat, store
+from offkilter.native.vectors import SINGLE_LANES, add_products, lesser, load, store
 
 LEAF = 32
 GROUP = 6  # queries at once: their running sums fill twelve of AVX2's sixteen registers
@@ -50,25 +50,14 @@ def _bound_cells(
         for q in range(0, n_queries, GROUP):
             for level in range(depth):
                 at = first + level * (last + 1)
-                a = b = c = d = e = f = load(lines, at + last, 0)
-                for j in range(last):
-                    right = load(lines, at + j, 0)
-                    a = multiply_add(repeat(left, q, j), right, a)
-                    b = multiply_add(repeat(left, q + 1, j), right, b)
-                    c = multiply_add(repeat(left, q + 2, j), right, c)
-                    d = multiply_add(repeat(left, q + 3, j), right, d)
-                    e = multiply_add(repeat(left, q + 4, j), right, e)
-                    f = multiply_add(repeat(left, q + 5, j), right, f)
+                s = load(lines, at + last, 0)
+                sums = add_products((s, s, s, s, s, s), left, (q, 0), lines, (at, 0), last)
                 if level:
-                    a, b = lesser(a, load(least, q, cell)), lesser(b, load(least, q + 1, cell))
-                    c, d = lesser(c, load(least, q + 2, cell)), lesser(d, load(least, q + 3, cell))
-                    e, f = lesser(e, load(least, q + 4, cell)), lesser(f, load(least, q + 5, cell))
-                store(least, q, cell, a)
-                store(least, q + 1, cell, b)
-                store(least, q + 2, cell, c)
-                store(least, q + 3, cell, d)
-                store(least, q + 4, cell, e)
-                store(least, q + 5, cell, f)
+                    for i in range(GROUP):
+                        store(least, q + i, cell, lesser(sums[i], load(least, q + i, cell)))
+                else:
+                    for i in range(GROUP):
+                        store(least, q + i, cell, sums[i])
         first += depth * (last + 1)
 
 

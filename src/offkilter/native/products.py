@@ -12,14 +12,14 @@ from offkilter.arrays import Floats
 from offkilter.native.compiling import kernel
 from offkilter.native.vectors import (
     LANES,
+    add_products,
+    filled,
     load,
     multiply_add,
     prefetch,
-    repeat,
     store,
     subtract,
     total,
-    zeros,
 )
 
 # Beyond these widths BLAS wins, as it minds the caches.
@@ -92,15 +92,11 @@ def _squared_norms(x: Floats, centre: Floats, lower: Floats, tile: Floats, out: 
         for i in range(0, _centre_tile(x, start, centre, tile), _GROUP):
             for j in range(0, _GROUP * x.shape[1], LANES):  # the next tile arrives meanwhile
                 prefetch(x, start + _TILE + i, j)
-            first = second = third = fourth = zeros()
+            first = second = third = fourth = z = filled(0.0)
             for axis in range(0, lower.shape[1], LANES):
-                a = b = c = d = zeros()
-                for j in range(axis, lower.shape[0]):
-                    weights = load(lower, j, axis)
-                    a = multiply_add(repeat(tile, i, j), weights, a)
-                    b = multiply_add(repeat(tile, i + 1, j), weights, b)
-                    c = multiply_add(repeat(tile, i + 2, j), weights, c)
-                    d = multiply_add(repeat(tile, i + 3, j), weights, d)
+                a, b, c, d = add_products(
+                    (z, z, z, z), tile, (i, axis), lower, (axis, axis), len(lower) - axis
+                )
                 first, second = multiply_add(a, a, first), multiply_add(b, b, second)
                 third, fourth = multiply_add(c, c, third), multiply_add(d, d, fourth)
             at = start + i
@@ -110,7 +106,7 @@ def _squared_norms(x: Floats, centre: Floats, lower: Floats, tile: Floats, out: 
 
 @kernel
 def _scatter(x: Floats, centre: Floats, tile: Floats, out: Floats) -> None:
-    width = x.shape[1]
+    width, transposed = x.shape[1], tile.T
     for start in range(0, len(x), _TILE):
         count = _centre_tile(x, start, centre, tile)
         for i in range(count):
@@ -119,18 +115,10 @@ def _scatter(x: Floats, centre: Floats, tile: Floats, out: Floats) -> None:
             for k in range(0, _GROUP * _TILE, LANES):  # the next tile arrives meanwhile
                 prefetch(x, start + _TILE, j * _TILE + k)
             for k in range(j // LANES * LANES, width + 1, LANES):
-                a, b = load(out, j, k), load(out, j + 1, k)
-                c, d = load(out, j + 2, k), load(out, j + 3, k)
-                for i in range(count):
-                    values = load(tile, i, k)
-                    a = multiply_add(repeat(tile, i, j), values, a)
-                    b = multiply_add(repeat(tile, i, j + 1), values, b)
-                    c = multiply_add(repeat(tile, i, j + 2), values, c)
-                    d = multiply_add(repeat(tile, i, j + 3), values, d)
-                store(out, j, k, a)
-                store(out, j + 1, k, b)
-                store(out, j + 2, k, c)
-                store(out, j + 3, k, d)
+                old = load(out, j, k), load(out, j + 1, k), load(out, j + 2, k), load(out, j + 3, k)
+                sums = add_products(old, transposed, (j, 0), tile, (0, k), count)
+                for i in range(_GROUP):
+                    store(out, j + i, k, sums[i])
     for j in range(width):
         for k in range(j, width + 1):
             out[k, j] = out[j, k]

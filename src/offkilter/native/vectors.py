@@ -41,13 +41,18 @@ def aligned(shape: tuple[int, ...], kind: Any) -> np.ndarray:
     return room[-room.ctypes.data % 64 :][:size].view(kind).reshape(shape)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Of matrix[row, column], unchecked. The matrix is C-ordered; one of bytes is a vector wide."""
-    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
-    width = builder.extract_value(matrix.shape, 1)
-    is_bytes = signature.args[0].dtype.bitwidth == 8
-    start = builder.mul(arguments[1], width.type(BYTE_LANES) if is_bytes else width)
-    return builder.gep(matrix.data, [builder.add(start, arguments[2])])
+def _address(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Of matrix[row, column], unchecked. The matrix is contiguous, and a vector wide if bytes."""
+    matrix = context.make_array(kind)(context, builder, matrix)
+    height, width = cgutils.unpack_tuple(builder, matrix.shape)
+    if kind.layout == "F":
+        row, column, width = column, row, height
+    start = builder.mul(row, width.type(BYTE_LANES) if kind.dtype.bitwidth == 8 else width)
+    return builder.gep(matrix.data, [builder.add(start, column)])
+
+
+def _load(builder: Any, address: Any, bits: int) -> Any:
+    return builder.load(builder.bitcast(address, _VECTORS[bits].as_pointer()), align=1)
 
 
 def _intrinsic(function: Any) -> Any:
@@ -55,18 +60,11 @@ def _intrinsic(function: Any) -> Any:
 
 
 @_intrinsic
-def zeros(typing: Any) -> Any:
-    return _Vector(64)(), lambda *_: _VECTORS[64](None)
-
-
-@_intrinsic
 def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """The vector that starts at matrix[row, column]."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
-        kind = _VECTORS[matrix.dtype.bitwidth]
-        return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
+        return _load(builder, _address(context, builder, matrix, *arguments), matrix.dtype.bitwidth)
 
     return _Vector(matrix.dtype.bitwidth)(matrix, types.intp, types.intp), emit
 
@@ -74,17 +72,6 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 def _in_every_lane(builder: Any, value: Any, bits: int) -> Any:
     first = builder.insert_element(_VECTORS[bits](None), value, _INDEX(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, first.type.count)(None))
-
-
-@_intrinsic
-def repeat(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """matrix[row, column] in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value = builder.load(_address(context, builder, signature, arguments))
-        return _in_every_lane(builder, value, matrix.dtype.bitwidth)
-
-    return _Vector(matrix.dtype.bitwidth)(matrix, types.intp, types.intp), emit
 
 
 @_intrinsic
@@ -98,7 +85,7 @@ def filled(typing: Any, value: Any) -> Any:
 @_intrinsic
 def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
+        address = _address(context, builder, matrix, *arguments[:3])
         values = arguments[3]
         builder.store(values, builder.bitcast(address, values.type.as_pointer()), align=1)
 
@@ -110,9 +97,7 @@ def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Start fetching matrix[row, column] from memory. It may lie beyond the matrix."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(
-            _address(context, builder, signature, arguments), cgutils.voidptr_t
-        )
+        address = builder.bitcast(_address(context, builder, matrix, *arguments), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, *[_INDEX] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])  # read, keep, data
@@ -121,24 +106,55 @@ def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @_intrinsic
-def add(typing: Any, left: Any, right: Any) -> Any:
-    return left(left, left), lambda _, builder, __, arguments: builder.fadd(*arguments)
-
-
-@_intrinsic
 def subtract(typing: Any, left: Any, right: Any) -> Any:
     return left(left, left), lambda _, builder, __, arguments: builder.fsub(*arguments)
 
 
 @_intrinsic
-def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = arguments[0].type
-        kind = ir.FunctionType(vector, [vector] * 3)
-        name = f"llvm.fmuladd.v{vector.count}f{left.bits}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+def multiply(typing: Any, left: Any, right: Any) -> Any:
+    return left(left, left), lambda _, builder, __, arguments: builder.fmul(*arguments)
 
-    return left(left, left, left), emit
+
+def _multiply_add(builder: Any, bits: int, *vectors: Any) -> Any:
+    kind = ir.FunctionType(_VECTORS[bits], [_VECTORS[bits]] * 3)
+    name = f"llvm.fmuladd.v{_VECTORS[bits].count}f{bits}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), vectors)
+
+
+@_intrinsic
+def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
+    return left(left, left, left), lambda _, builder, __, a: _multiply_add(builder, left.bits, *a)
+
+
+@_intrinsic
+def add_products(
+    typing: Any, sums: Any, left: Any, corner: Any, right: Any, start: Any, count: Any
+) -> Any:
+    """The register-blocked matrix product: `sums`, a tuple of vectors, plus A @ B.
+
+    A is the block of `left` at `corner`, len(sums) x count. B is that of `right` at `start`,
+    count x one vector. `left` may be a transpose.
+    """
+    bits = right.dtype.bitwidth
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def at(matrix: int, down: Any, across: Any) -> Any:
+            row, column = cgutils.unpack_tuple(builder, arguments[matrix + 1])
+            place = builder.add(row, down), builder.add(column, across)
+            return _address(context, builder, signature.args[matrix], arguments[matrix], *place)
+
+        running = cgutils.alloca_once_value(builder, arguments[0])
+        with cgutils.for_range(builder, arguments[5]) as loop:
+            line = _load(builder, at(3, loop.index, cgutils.intp_t(0)), bits)
+            for i in range(len(sums)):
+                factor = builder.load(at(1, cgutils.intp_t(i), loop.index))
+                own = cgutils.gep_inbounds(builder, running, 0, i)
+                terms = _in_every_lane(builder, factor, bits), line, builder.load(own)
+                builder.store(_multiply_add(builder, bits, *terms), own)
+        return builder.load(running)
+
+    pair = types.UniTuple(types.intp, 2)
+    return sums(sums, left, pair, right, pair, types.intp), emit
 
 
 @_intrinsic
@@ -165,9 +181,8 @@ def count_below(typing: Any, array: Any, start: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), _VECTORS[64].as_pointer())
-        limits = _in_every_lane(builder, arguments[2], 64)
-        below = builder.fcmp_ordered("<", builder.load(address, align=1), limits)
+        values = _load(builder, builder.gep(data, [arguments[1]]), 64)
+        below = builder.fcmp_ordered("<", values, _in_every_lane(builder, arguments[2], 64))
         return builder.ctpop(builder.bitcast(below, ir.IntType(LANES)))
 
     return types.uint8(array, types.intp, types.float64), emit

@@ -53,15 +53,16 @@ class Expansion:
             kernel.name, loops.POWER
         )
         unit = 1.0 if self._finish == loops.POWER else 2 / math.log(2)
-        right = np.zeros((n_rows + -n_rows % LANES, n_columns + 1))
-        np.multiply(moved, unit * kernel.gamma, out=right[:n_rows, :-1])
+        right = np.zeros((n_rows + -n_rows % LANES, n_columns + 2))
+        right[:, 1] = 1.0
+        np.multiply(moved, unit * kernel.gamma, out=right[:n_rows, 2:])
         if kernel.name == "rbf":
             self._stretch = -unit * kernel.gamma / 2
-            right[:n_rows, -1] = self._stretch * np.einsum("ij,ij->i", moved, moved)
+            right[:n_rows, 0] = self._stretch * np.einsum("ij,ij->i", moved, moved)
         else:
             self._stretch = 0.0
-            right[:, -1] = unit * kernel.coef0
-        self._panels = right.reshape(-1, LANES, n_columns + 1).transpose(0, 2, 1).copy()
+            right[:, 0] = unit * kernel.coef0
+        self._panels = right.reshape(-1, LANES, n_columns + 2).transpose(0, 2, 1).copy()
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         if self._direction is not None:

@@ -1,8 +1,8 @@
 """The compiled loop behind every kernel value: inner products in registers, finished in cache.
 
-Each kernel is a function of an inner product plus two offsets, one for each row. A row carries its
-offset as a last column: the left one is (x - origin, stretch |x - origin|^2). The right ones arrive
-in panels of `LANES` rows, column by column.
+Each kernel is a function of an inner product plus two offsets, one for each row. The left row is
+(stretch |x - origin|^2, x - origin). The right ones arrive in panels of `LANES` rows: a line of
+their offsets, a line of ones to meet the left offset, and a line for each column.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import exprel
 
 from offkilter.native.compiling import summing_kernel
-from offkilter.native.vectors import LANES, add, load, multiply_add, repeat, store
+from offkilter.native.vectors import LANES, add_products, load, multiply, store
 
 # What is done to an inner product t: t^degree, 2^t for t <= 0, or tanh(t ln(2) / 2).
 POWER, EXPONENTIAL, TANH = range(3)
@@ -37,27 +37,13 @@ def _multiply(
 
     The vectors are explicit: with 20 columns BLAS takes 1.3 ns a product, and this takes 1.0.
     """
-    last = left.shape[1] - 1
+    count = left.shape[1]
     for at in range(0, width, LANES):
-        offsets = load(lines, first + last, 0)
-        a, b = add(repeat(left, row, last), offsets), add(repeat(left, row + 1, last), offsets)
-        c, d = add(repeat(left, row + 2, last), offsets), add(repeat(left, row + 3, last), offsets)
-        e, f = add(repeat(left, row + 4, last), offsets), add(repeat(left, row + 5, last), offsets)
-        for k in range(last):
-            right = load(lines, first + k, 0)
-            a = multiply_add(repeat(left, row, k), right, a)
-            b = multiply_add(repeat(left, row + 1, k), right, b)
-            c = multiply_add(repeat(left, row + 2, k), right, c)
-            d = multiply_add(repeat(left, row + 3, k), right, d)
-            e = multiply_add(repeat(left, row + 4, k), right, e)
-            f = multiply_add(repeat(left, row + 5, k), right, f)
-        store(tile, 0, at, a)
-        store(tile, 1, at, b)
-        store(tile, 2, at, c)
-        store(tile, 3, at, d)
-        store(tile, 4, at, e)
-        store(tile, 5, at, f)
-        first += last + 1
+        s = load(lines, first, 0)
+        sums = add_products((s, s, s, s, s, s), left, (row, 0), lines, (first + 1, 0), count)
+        for i in range(_GROUP):
+            store(tile, i, at, sums[i])
+        first += count + 1
 
 
 @summing_kernel
@@ -91,11 +77,11 @@ def _finish(
                 value = tile[i, j] = np.copysign((1.0 - small) / (1.0 + small), tile[i, j])
                 total += weights[j] * value
         else:
-            for j in range(len(weights)):
-                tile[_GROUP, j] = tile[i, j]
-            for _ in range(degree - 1):
-                for j in range(len(weights)):
-                    tile[i, j] *= tile[_GROUP, j]
+            for j in range(0, len(weights), LANES):
+                power = base = load(tile, i, j)
+                for _ in range(degree - 1):
+                    power = multiply(power, base)
+                store(tile, i, j, power)
             for j in range(len(weights)):
                 total += weights[j] * tile[i, j]
         sums[i] += total
@@ -122,13 +108,13 @@ def accumulate(
         for i in range(height):
             row, extended, square = x[first + i], left[i], 0.0
             for k in range(n_columns):
-                moved = extended[k] = row[k] - origin[k]
+                moved = extended[k + 1] = row[k] - origin[k]
                 square += moved * moved
-            extended[n_columns] = stretch * square
+            extended[0] = stretch * square
         for start in range(0, len(weights), _TILE):
             part = weights[start : start + _TILE]
             for group in range(0, height, _GROUP):
-                _multiply(left, group, lines, start // LANES * (n_columns + 1), len(part), tile)
+                _multiply(left, group, lines, start // LANES * (n_columns + 2), len(part), tile)
                 top, bottom = first + group, min(first + group + _GROUP, n_rows)
                 _finish(finish, degree, tile, part, sums[top:bottom])
                 for i in range(top, min(bottom, len(matrix))):
@@ -139,4 +125,4 @@ def accumulate(
 
 def scratch(n_columns: int) -> tuple[np.ndarray, np.ndarray]:
     """The `left` and `tile` that `accumulate` works in."""
-    return np.zeros((_BLOCK, n_columns + 1)), np.empty((_GROUP + 1, _TILE))
+    return np.zeros((_BLOCK, n_columns + 1)), np.empty((_GROUP, _TILE))
