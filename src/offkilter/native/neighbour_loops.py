@@ -44,6 +44,7 @@ def _bound_cells(
 ) -> None:
     """least[q, c] becomes the least of -2 q.p + |p|^2 over the `depth` rows p of cell c."""
     last = left.shape[1] - 1
+    assert last > 0 and lines.shape[1] == SINGLE_LANES  # known to LLVM, it saves 3% on few columns
     for cell in range(0, least.shape[1], SINGLE_LANES):
         if first == len(lines):
             break
@@ -52,12 +53,9 @@ def _bound_cells(
                 at = first + level * (last + 1)
                 s = load(lines, at + last, 0)
                 sums = add_products((s, s, s, s, s, s), left, (q, 0), lines, (at, 0), last)
-                if level:
-                    for i in range(GROUP):
-                        store(least, q + i, cell, lesser(sums[i], load(least, q + i, cell)))
-                else:
-                    for i in range(GROUP):
-                        store(least, q + i, cell, sums[i])
+                for i in range(GROUP):
+                    low = lesser(sums[i], load(least, q + i, cell)) if level else sums[i]
+                    store(least, q + i, cell, low)
         first += depth * (last + 1)
 
 
