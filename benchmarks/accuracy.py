@@ -83,6 +83,19 @@ def categorical_tables() -> Iterator[tuple[str, pl.DataFrame, np.ndarray]]:
         yield path.stem, table, labels
 
 
+def oddbench_tables() -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
+    """Each comes with its own training rows."""
+    for path in _files("oddbench", "*.npz"):
+        with np.load(path) as arrays:
+            train, test = (arrays[part].astype(float) for part in ("train", "test"))
+            yield path.stem, train, test, arrays["y"] == 1
+
+
+def oddbench(method: str, seed: int) -> Figures:
+    for name, train, test, is_abnormal in oddbench_tables():
+        yield name, _figures(make(method, seed).fit(train), test, is_abnormal)
+
+
 def one_class(tables: Callable[[], Iterator[Any]]) -> Callable[[str, int], Figures]:
     def suite(method: str, seed: int) -> Figures:
         for name, table, is_abnormal in tables():
@@ -132,6 +145,7 @@ def scan(method: str, seed: int) -> Figures:
 
 SUITES = {
     "adbench": one_class(adbench_tables),
+    "oddbench": oddbench,
     "categorical": one_class(categorical_tables),
     "tep": tep,
     "skab": skab,
