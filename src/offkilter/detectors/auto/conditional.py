@@ -8,6 +8,7 @@ from offkilter.detectors.numeric import Model
 from offkilter.native.columns import means_and_spreads
 
 _LEAST_RIDGE = 1e-6
+_LEAST_FREEDOM = 0.5  # below it, the ridge and not the number of rows limits the fit
 # Normal errors pass 2.8 this often, and a sample of them rarely shows more than 3.3.
 _TAIL, _NORMAL_TAIL = 0.005, 3.3
 
@@ -29,7 +30,9 @@ class Conditional(Model, tag="conditional"):
         # Nor must a rare flag, whose spread was left below 1.
         usual = _upper_quantile(abs(weights.T @ x.T)) / _NORMAL_TAIL
         spread = means_and_spreads(x)[1][:n_numbers]
-        return cls(weights * np.minimum(1 / np.maximum(usual, 1), spread))
+        # New rows have larger errors than fitted ones, and more so in a fold, which has fewer rows.
+        freedom = max(1 - width / n, _LEAST_FREEDOM)
+        return cls(weights * freedom * np.minimum(1 / np.maximum(usual, 1), spread))
 
     def score(self, x: Floats) -> Floats:
         return abs(self.weights.T @ x.T).max(axis=0, initial=0)
