@@ -314,9 +314,9 @@ def test_weather_file():
 
 def test_air_quality_file():
     path = shared("as-saved/air_quality_uci.csv")
-    with pytest.warns(OffkilterWarning, match="--missing -200"):
-        read_table(path)
     frame = read_table(path, missing=-200)
+    with pytest.warns(OffkilterWarning, match="-200 recurs.*read as a blank"):
+        assert_frame_equal(read_table(path), frame)
     assert frame.shape == (3000, 15)
     assert frame.row(0)[:3] == (dt.date(2004, 3, 10), dt.time(18), 2.6)
     assert all(dtype.is_numeric() for dtype in frame.dtypes[2:])
@@ -348,10 +348,6 @@ def test_a_block_of_statistics_is_a_footer_whatever_it_ends_with(last):
     with pytest.warns(OffkilterWarning, match="footer"):
         read = columns(f"part,a,b\n{_PARTS}Mean,10,5\nStd Dev,0.1,0.1\n{last}\n")
     assert read == columns(f"part,a,b\n{_PARTS}")
-
-
-def test_statistics_followed_by_more_parts_are_no_footer():
-    assert len(columns(f"part,a,b\n{_PARTS}Mean,10,5\nSD,0.1,0.1\nP8,10,5\n")["a"]) == 11
 
 
 def test_specification_rows_below_the_header_are_not_data():

@@ -28,10 +28,10 @@ def test_later_blocks_are_read_like_the_first(monkeypatch):
     assert_frame_equal(pl.concat(batch.as_written for batch in batches), whole.as_written)
 
 
-def test_a_subtotal_at_the_end_of_a_block_is_not_lost(monkeypatch):
-    start = b"id,x\na1,1\na2,2\nTotal,3\n"
+def test_what_only_looked_like_a_footer_at_the_end_of_a_block_is_not_lost(monkeypatch):
+    start = b"id,x\nAnn,1\nBo,2\nTotal,7\n"
     monkeypatch.setattr(sources, "BLOCK_BYTES", len(start))
-    assert len(rows_of(open_batches(io.BytesIO(start + b"a3,4\n")))) == 4
+    assert len(rows_of(open_batches(io.BytesIO(start + b"Cy,4\n")))) == 4
 
 
 def test_input_is_read_only_as_far_as_needed(monkeypatch):

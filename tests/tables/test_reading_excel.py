@@ -38,8 +38,8 @@ def test_cell_types_below_a_title(save):
     ]
     read = open_table(save(data=rows))
     assert read.frame.rows() == [
-        ("007", moment, dt.time(8, 30), pytest.approx(0.3), 3, "true"),
-        ("008", dt.datetime(2024, 1, 3), dt.time(9), 1.5, None, "false"),
+        ("007", moment, dt.time(8, 30), pytest.approx(0.3), 3, True),
+        ("008", dt.datetime(2024, 1, 3), dt.time(9), 1.5, None, False),
     ]
     assert (read.layout.header_row, read.layout.empty_columns) == (3, (1,))
 

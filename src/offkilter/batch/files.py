@@ -4,10 +4,12 @@ import io
 import os
 import stat
 import sys
+import warnings
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
@@ -17,12 +19,15 @@ import polars as pl
 from offkilter import progress
 from offkilter.batch.runners import Runner, here
 from offkilter.errors import OffkilterError, warn
+from offkilter.tables.formats import sheet_writer
+from offkilter.tables.formats.forking import check_threads
 from offkilter.tables.formats.layout import Facts
-from offkilter.tables.formats.records import PARQUET_MAGIC
-from offkilter.tables.formats.sources import name_of
+from offkilter.tables.formats.records import PARQUET_MAGIC, text_length
+from offkilter.tables.formats.sources import as_path, is_seekable, name_of
 from offkilter.tables.frames import as_cells
 from offkilter.tables.partitions import Mergeable, Work, merge, visit
 from offkilter.tables.reading import ReadOptions, Source, Table, expand, open_batches, open_table
+from offkilter.tables.writing import format_of
 
 # Up to these sizes a table is read whole. Batches slow a fit, which goes over them several times.
 SMALL_BYTES = 64 << 20
@@ -33,7 +38,7 @@ _BYTES_PER_CELL = 8
 
 
 class Size(NamedTuple):
-    n_bytes: int  # of the files, or of their cells as numbers if that is more
+    n_bytes: int  # of the files, or of their cells in memory if that is more
     n_rows: int | None  # roughly, for showing progress
 
 
@@ -48,7 +53,7 @@ class Files:
 
     @classmethod
     def of(cls, source: str, options: ReadOptions, like: Facts | None = None) -> Files:
-        redirected = source == "-" and sys.stdin.buffer.seekable()
+        redirected = source == "-" and is_seekable(sys.stdin.buffer)
         return cls(source, options, like, sys.stdin.buffer.tell() if redirected else None)
 
     @property
@@ -59,7 +64,7 @@ class Files:
     def is_pipe(self) -> bool:
         if self.start is not None:
             return False
-        path = Path(str(self.source)).expanduser()
+        path = as_path(str(self.source))
         return self.source == "-" or (path.exists() and _flows(path.stat().st_mode))
 
     @cached_property
@@ -71,7 +76,7 @@ class Files:
         """Of anything but a pipe. What cannot be measured is left for the reader to report."""
         if self.start is not None:
             return _size(self._rewound())
-        sizes = [_size_at(Path(str(file)).expanduser()) for file in expand(self.source)]
+        sizes = [_size_at(as_path(str(file))) for file in expand(self.source)]
         rows = [size.n_rows for size in sizes if size.n_rows is not None]
         return Size(
             sum(size.n_bytes for size in sizes), sum(rows) if len(rows) == len(sizes) else None
@@ -84,6 +89,15 @@ class Files:
     @property
     def is_fitted_whole(self) -> bool:
         return self.size.n_bytes <= FITTED_WHOLE_BYTES
+
+    def check_fits(self, destination: str) -> None:
+        """Refuse a result that is too long for its format, before the rows are worked on."""
+        if format_of(destination) != "xlsx" or self.is_pipe:
+            return
+        if (self.size.n_rows or self.size.n_bytes) > sheet_writer.MAX_ROWS / 4:  # only an estimate
+            with warnings.catch_warnings(action="ignore"), closing(self.batches()) as batches:
+                for n_rows in accumulate(table.frame.height for table in batches):
+                    sheet_writer.check_size(n_rows, 0)
 
     @cached_property
     def first_rows(self) -> Table:
@@ -102,7 +116,7 @@ class Files:
         with ExitStack() as stack:
             pipe: IO[bytes] = sys.stdin.buffer
             if self.source != "-":
-                pipe = stack.enter_context(Path(str(self.source)).expanduser().open("rb"))
+                pipe = stack.enter_context(as_path(str(self.source)).open("rb"))
             copy = stack.enter_context(TemporaryFile())
             with progress.task("Megabytes received") as advance:
                 while copy.tell() <= (most_bytes or copy.tell()) and (block := pipe.read(10**6)):
@@ -186,11 +200,17 @@ def _size(file: IO[bytes], path: Path | None = None) -> Size:
     start, head = file.tell(), file.read(_PEEKED_BYTES)
     n_bytes = file.seek(0, os.SEEK_END) - start
     if path and head.startswith(PARQUET_MAGIC):
+        check_threads()
         try:
             scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
             n_rows = scan.select(pl.len()).collect().item()
-            n_cells = n_rows * len(scan.collect_schema())
-            return Size(max(n_bytes, n_cells * _BYTES_PER_CELL), n_rows)
+            schema = scan.collect_schema()
+            unpacked = n_rows * len(schema) * _BYTES_PER_CELL
+            if unpacked <= FITTED_WHOLE_BYTES:
+                unpacked += (
+                    scan.select(text_length(schema).sum()).collect(engine="streaming").item()
+                )
+            return Size(max(n_bytes, unpacked), n_rows)
         except pl.exceptions.PolarsError, pl.exceptions.PanicException:
             return Size(0, None)
     if head.startswith((b"\x1f\x8b", PARQUET_MAGIC)):
@@ -210,4 +230,9 @@ def _aligned(table: Table, first_name: str, names: list[str]) -> Table:
             )
         # Only JSON Lines can gain a column, and that should not end the watch of a process.
         warn(f"{table.name}: {min(differing)!r} is not in the first rows, so it is left out.")
-    return Table(table.frame[names], table.name, table.layout, lambda: table.as_written[names])
+
+    def as_written() -> pl.DataFrame:
+        index = [name for name in table.as_written.columns if name not in table.frame.columns]
+        return table.as_written[names + index]
+
+    return Table(table.frame[names], table.name, table.layout, as_written)

@@ -8,8 +8,10 @@ import polars as pl
 
 from offkilter.errors import OffkilterError
 from offkilter.tables.formats.delimited import read_delimited
-from offkilter.tables.formats.layout import Facts, Layout, RawRows, name_key
+from offkilter.tables.formats.forking import check_threads
+from offkilter.tables.formats.layout import Facts, Layout, name_key
 from offkilter.tables.formats.options import ReadOptions, option
+from offkilter.tables.formats.raw_rows import RawRows
 from offkilter.tables.formats.records import PARQUET_MAGIC, read_json_lines, read_parquet
 from offkilter.tables.formats.sources import Opened, Source, expand, name_of, opened
 from offkilter.tables.formats.tidying import Table, merge_facts, tidy
@@ -112,6 +114,7 @@ def open_batches(
 
 
 def _tables(source: Source, options: ReadOptions, like: Facts, whole: bool) -> Iterator[Table]:
+    check_threads()
     with opened(source, whole=whole) as file:
         yield from tidy(_cells(file, options, like, whole), name_of(source), options, like)
 

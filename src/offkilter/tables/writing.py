@@ -1,5 +1,6 @@
 """Write tables as CSV, TSV, xlsx, Parquet or JSON Lines, atomically and with text kept as text."""
 
+import datetime as dt
 import gzip
 import io
 import json
@@ -16,6 +17,7 @@ lazy import narwhals as nw
 
 from offkilter.errors import OffkilterError
 from offkilter.tables.formats.atomic import Destination, atomic_write, check_path
+from offkilter.tables.formats.forking import check_threads
 from offkilter.tables.formats.numbers import to_numbers
 from offkilter.tables.formats.sheet_writer import Highlight, SheetWriter
 
@@ -121,6 +123,7 @@ class TableWriter:
 
     def __init__(self, destination: Destination, *, protect: Iterable[Destination] = ()) -> None:
         check_destination(destination, protect)
+        check_threads()
         self._context = _format_writer(destination)
         self._columns: list[str] | None = None
 
@@ -143,7 +146,7 @@ class TableWriter:
             )
         frame = pl.DataFrame([frame[name] for name in self._columns])
         if isinstance(self._writer, SheetWriter):
-            self._writer.write(_flat(frame), highlight or {})
+            self._writer.write(_flat(frame, pl.Categorical, pl.Enum, pl.Duration), highlight or {})
         else:
             self._writer.write(frame)
 
@@ -226,10 +229,12 @@ def _for_spreadsheets(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(risky.fill_null(False), cells).alias(cells.name)
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+def _flat(frame: pl.DataFrame, *kept: type[pl.DataType]) -> pl.DataFrame:
     """The frame with text in place of the types that a grid of cells has no form for."""
 
     def flat(cells: pl.Series) -> pl.Series:
+        if cells.dtype in kept:
+            return cells
         if cells.dtype in (pl.Categorical, pl.Enum):
             return cells.cast(pl.String)
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
@@ -242,6 +247,8 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 def _spelled(value: object) -> str | None:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, dt.timedelta):  # as pandas does, since 0:04:50 may be a time of day
+        return f"{value.days} days {(dt.datetime.min + value % dt.timedelta(1)).time()}"
     return None if value is None else str(value)
 
 

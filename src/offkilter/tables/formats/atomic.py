@@ -1,17 +1,23 @@
 """Writing a file so that it is either whole or as it was."""
 
+import ntpath
 import os
 import secrets
 import stat
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from offkilter.errors import OffkilterError
+from offkilter.tables.formats.sources import as_path
 
 Destination = str | os.PathLike[str]
+
+_IS_WINDOWS = os.name == "nt"
+_PAUSES = (0.05, 0.1, 0.25, 0.5, 1)  # seconds
 
 
 def check_path(destination: Destination, protect: Iterable[Destination] = ()) -> None:
@@ -31,6 +37,11 @@ def _check_path(destination: Destination, protect: Iterable[Destination]) -> Non
         raise OffkilterError(f"{destination}: the folder {path.parent} does not exist. Create it.")
     if _is_special(path):
         return
+    if _IS_WINDOWS and ntpath.isreserved(path.name):  # 12:30.csv would be hidden within a file 12
+        raise OffkilterError(
+            f'{destination}: Windows allows no name with : * ? " < > or |, nor one such as CON or '
+            "AUX. Give another name."
+        )
     for source in [protect] if isinstance(protect, str | os.PathLike) else protect:
         if path.exists() and _is_same(path, source):
             raise OffkilterError(
@@ -39,6 +50,8 @@ def _check_path(destination: Destination, protect: Iterable[Destination]) -> Non
             )
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise OffkilterError(f"{destination} may not be written. Give another name or folder.")
+    if _IS_WINDOWS and path.exists():
+        path.open("r+b").close()  # a file that is open in Excel cannot be replaced either
 
 
 @contextmanager
@@ -87,13 +100,23 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        _rename(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
 
+def _rename(draft: Path, path: Path) -> None:
+    """Windows renames nothing that is open, as a new file briefly is in a virus scanner."""
+    for pause in _PAUSES if _IS_WINDOWS else ():
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)
+
+
 def _resolved(destination: Destination) -> Path:
-    path = Path(destination).expanduser()
+    path = as_path(destination)
     return path if _is_special(path) else Path(os.path.realpath(path))
 
 
@@ -104,7 +127,9 @@ def _is_special(path: Path) -> bool:
 
 def _is_same(path: Path, source: Destination) -> bool:
     try:
-        status = os.fstat(0) if source == "-" else Path(source).expanduser().stat()
+        status = os.fstat(0) if source == "-" else as_path(source).stat()
     except OSError:
         return False
+    if not status.st_ino:  # some network drives do not number their files
+        return source != "-" and _resolved(source) == path
     return os.path.samestat(path.stat(), status)

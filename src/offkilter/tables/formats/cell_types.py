@@ -54,7 +54,7 @@ def type_cells(
     frame: pl.DataFrame, layout: Layout, options: ReadOptions, like: Facts
 ) -> tuple[pl.DataFrame, Layout]:
     """The typed frame, and the layout with the spellings that were found."""
-    examine = partial(_examine, separator=layout.separator, options=options, like=like)
+    examine = partial(_examine, layout=layout, options=options, like=like)
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # polars gives a column one thread
         columns = list((pool.map if frame.height > _LONG else map)(examine, frame))
     shown = [column.decimal for column in columns if column.decimal]
@@ -89,18 +89,23 @@ def type_cells(
     )
 
 
-def _examine(cells: pl.Series, separator: str | None, options: ReadOptions, like: Facts) -> _Column:
+def _examine(cells: pl.Series, layout: Layout, options: ReadOptions, like: Facts) -> _Column:
     key = name_key(cells.name)
     kind, unit = like.get("kinds", {}).get(key), like.get("units", {}).get(key)
     column = None
     if cells.dtype.is_numeric():
-        was_text = separator is not None and cells.dtype.is_float()
+        was_text = layout.separator is not None and cells.dtype.is_float()
         column = _Column(cells, "number", decimal="." if was_text else None)
     elif cells.dtype != pl.String:
         return _Column(cells, "date" if cells.dtype in (pl.Date, pl.Datetime) else None)
     else:
         if options.missing:
             cells = _blanked(cells, cells.str.strip_chars(PADDING).is_in(options.missing))
+        stored = layout.stored.get(cells.name)
+        if stored == "boolean":
+            return _Column(cells == "TRUE", "text")
+        if stored == "text" and kind != "number" and _are_numerals(cells, layout):
+            return _Column(_tidy_text(cells.str.strip_chars(PADDING), "text"), "text")
         # In a long column, the first cells spare us the ways of reading that would fail.
         head = cells.drop_nulls().head(_SAMPLE_SIZE) if len(cells) > _LONG else None
         is_wordy = head is not None and head.str.contains(_NO_NUMBER).any()
@@ -113,6 +118,19 @@ def _examine(cells: pl.Series, separator: str | None, options: ReadOptions, like
     cast = next(iter(column.casts.values()), column.cells)
     days = dates.from_day_numbers(cast, is_known=kind == "date")
     return column if days is None else _Column(days, "date")
+
+
+def _are_numerals(cells: pl.Series, layout: Layout) -> bool:
+    """Whether text that a typed file stores is plain numbers, and yet meant as text.
+
+    A sheet often has numbers as text by accident, so there it takes 1.1 beside 1.10, or 1E3.
+    """
+    cells = _blanked(cells, cells.is_in(BLANK_TEXT)).drop_nulls()
+    if cells.is_empty() or (cast := numbers.to_numbers(cells)) is None:
+        return False
+    if layout.sheet is None:
+        return True
+    return cast.n_unique() < cells.n_unique() or bool(cells.str.contains(r"^\d+E\d+$").any())
 
 
 def _plain_numbers(cells: pl.Series) -> _Column | None:
@@ -143,8 +161,8 @@ def _spelled_values(cells: pl.Series, kind: str | None, unit: str | None) -> _Co
     def may_be(kinds: tuple[str, ...], matches: pl.Series) -> bool:
         return kind in kinds or (kind is None and matches.sum() >= len(matches) / 4)
 
-    if kind == "number" and len(sample) and sample.str.contains(dates.DURATION).all():
-        return _spelled_values(dates.as_seconds(cells), kind, unit)  # trained on a workbook
+    if kind in (None, "number") and dates.are_durations(cells, sample, is_known=kind == "number"):
+        return _spelled_values(dates.as_seconds(cells), "number", "s")
     if kind is None and len(sample) and sample.str.contains(_IP_ADDRESS).all():
         kind = "text"
     unit = unit or numbers.unit_of(sample, is_known=kind == "number")

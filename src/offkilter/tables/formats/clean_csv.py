@@ -13,8 +13,9 @@ from offkilter.errors import OffkilterError
 from offkilter.tables.formats import limits, numbers
 from offkilter.tables.formats.decoding import Transcoder
 from offkilter.tables.formats.dialect import HEAD_BYTES, Dialect, Schema, find_dialect
-from offkilter.tables.formats.layout import Facts, RawRows, name_key
+from offkilter.tables.formats.layout import Facts, name_key
 from offkilter.tables.formats.options import ReadOptions
+from offkilter.tables.formats.raw_rows import RawRows
 
 _SCAN_BYTES = 1 << 16  # stays in cache; blocks of 1 MiB take three times as long
 _NARROW = 64  # columns; padding short lines to this width cannot multiply a file's size by much

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from offkilter.errors import OffkilterError
+from offkilter.errors import OffkilterError, warn
 from offkilter.tables.formats.options import option
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
 _CLOCK = (
     r"(?:(?<before>午前|午後|오전|오후|上午|下午) ?)?"
-    r"(?<hour>\d\d?)[:.時时](?<minute>\d\d)(?:[:.分](?:(?<second>\d\d)(?:[.,](?<part>\d+))?秒?)?)?"
+    r"(?<hour>\d\d?)[:.時时](?<minute>\d\d?)(?:[:.分](?:(?<second>\d\d?)(?:[.,](?<part>\d+))?秒?)?)?"
     r"(?: ?(?<after>[ap])\.?m\.?)?"
 )
 _DATE = (
@@ -22,10 +22,14 @@ _DATE = (
 _ZONE = r"(?: ?(?<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?))?"
 _MOMENT = rf"^{_DATE}(?:(?:t|,? +){_CLOCK}{_ZONE})?$"
 _TIME = rf"^{_CLOCK}$"
-# Three numbers with spaces, or as in version 1.2.10, are no date; 12.30 is no time.
-_NEITHER = r"^(\d+ \d+ \d+|\d\.\d+\.\d\d?|\d+\.\d\.\d\d?|\d+\.\d+\.?)$"
+# Three numbers with spaces, or as in version 1.2.10, are no date; 12.30 and 1:2 are no times.
+_NEITHER = r"^(\d+ \d+ \d+|\d\.\d+\.\d\d?|\d+\.\d\.\d\d?|\d+\.\d+\.?|\d+\.\d+\.\d|\d+:\d)$"
 _ISO = r"^\d{4}([-/])\d\d[-/]\d\d(?:([ T])\d\d:\d\d(:\d\d)?(\.\d+)?)?$"
-DURATION = r"^(\d{1,9}):(\d\d):(\d\d(?:[.,]\d+)?)$"
+# 1:00:42, 04:50.2, and what pandas and Python write: 0 days 00:04:50 and 1 day, 2:03:04.
+_DURATION = (
+    r"^(-)?(?:([0-9]{1,6}) days?,? \+?)?(?:([0-9]{1,9}):)?([0-9]{1,4}):([0-5][0-9](?:[.,][0-9]+)?)$"
+)
+_NO_TIME_OF_DAY = r"day|^-|^(2[5-9]|[3-9][0-9]|[0-9]{3,}):[0-9]+:|^[0-9]+:[0-9]+[.,]"
 _DATE_NAME = r"(?i)\bdate\b|^date|date$|timestamp|datum|fecha|日付|日時|年月日|날짜|일자|일시|日期"
 _DAY_NUMBERS = (25_569, 73_050)  # a spreadsheet's numbers for 1970 to 2099
 
@@ -35,7 +39,8 @@ Readings = dict[str | None, pl.Series]
 
 def looks_like_date(cells: pl.Series) -> pl.Series:
     text = _folded(cells)
-    return (text.str.contains(_MOMENT) | text.str.contains(_TIME)) & ~text.str.contains(_NEITHER)
+    is_date = text.str.contains(_MOMENT) | text.str.contains(_TIME) | text.str.contains(_DURATION)
+    return is_date & ~text.str.contains(_NEITHER)
 
 
 def readings(cells: pl.Series, orders: Sequence[str]) -> Readings:
@@ -62,11 +67,29 @@ def read(cells: pl.Series, found: Readings, order: str | None) -> pl.Series:
     return dates if dates.count() == cells.count() else dates.cast(pl.String).fill_null(cells)
 
 
+def are_durations(cells: pl.Series, sample: pl.Series, *, is_known: bool) -> bool:
+    """Whether most cells are lengths of time: in a column `is_known` to hold numbers, by a
+    spelling that no time of day has, or since they go up and down within the first hour."""
+    clocks = sample.filter(sample.str.contains(_DURATION))
+    if not len(clocks) or 2 * len(clocks) < len(sample):
+        return False
+    if is_known or clocks.str.contains(_NO_TIME_OF_DAY).sum() > (len(clocks) > 20):
+        return True
+    if len(clocks) < 5 or clocks.str.contains("^0?0:.*:").sum() < 0.9 * len(clocks):
+        return False
+    steps = as_seconds(cells.head(200)).cast(pl.Float64, strict=False).diff().drop_nulls()
+    return 5 * min((steps < 0).sum(), (steps > 0).sum()) > len(steps)
+
+
 def as_seconds(cells: pl.Series) -> pl.Series:
-    """Durations such as 1:00:42 respelt in seconds; other cells as they are."""
-    parts = cells.str.replace(",", ".").str.extract_groups(DURATION).struct.unnest()
-    hours, minutes, seconds = parts.cast(pl.Float64).get_columns()
-    total = (3600 * hours + 60 * minutes + seconds).round(6)
+    """Durations respelt in seconds; other cells as they are."""
+    parts = cells.str.replace(r"(\d),(\d)", "$1.$2").str.extract_groups(_DURATION).struct.unnest()
+    _, days, hours, minutes, seconds = parts.cast(pl.Float64, strict=False)
+    sign = 1 - 2 * parts.to_series().is_not_null().cast(pl.Float64)
+    clock = 3600 * hours.fill_null(0) + 60 * minutes + seconds
+    # In "-1 days +23:59:00" the sign belongs to the days alone.
+    clock = clock.zip_with(days.is_not_null(), sign * clock)
+    total = (86_400 * sign * days.fill_null(0) + clock).round(6)
     # The zeros keep 1.234 from passing for a thousand.
     return (total.cast(pl.String) + "000").fill_null(cells).alias(cells.name)
 
@@ -93,6 +116,10 @@ def _likely_order(cells: pl.Series, found: Readings) -> str | None:
     first, *others = (order for order in found if years[order] == min(years.values()))
     if "dmy" in (first, *others) and cells.str.contains(r"^\d\d\.\d\d\.").any():
         return "dmy"
+    if others and (
+        order := _order_of_a_log(cells, {each: found[each] for each in (first, *others)})
+    ):
+        return order
     for other in others:
         differing = cells.filter(found[first] != found[other])
         if len(differing):
@@ -102,6 +129,27 @@ def _likely_order(cells: pl.Series, found: Readings) -> str | None:
                 f"or {option('date_order', other)}."
             )
     return first
+
+
+def _order_of_a_log(cells: pl.Series, found: Readings) -> str | None:
+    """The one order in which days follow each other by the clock, or any within a single day."""
+    if any(reading.dtype != pl.Datetime for reading in found.values()):
+        return None
+    if all(reading.dt.date().drop_nulls().n_unique() == 1 for reading in found.values()):
+        is_american = "mdy" in found and cells.str.contains(r"(?i)[ap]m$").any()
+        order = "mdy" if is_american else next(iter(found))
+        if len({reading.min() for reading in found.values()}) > 1:
+            warn(
+                f"All dates in column {cells.name!r} are one day, taken for "
+                f"{found[order].dt.date().drop_nulls()[0]}. If that is wrong, pass "
+                f"{option('date_order', next(each for each in found if each != order))}."
+            )
+        return order
+    gaps = {
+        order: times.drop_nulls().sort().diff().dt.total_hours() for order, times in found.items()
+    }
+    unbroken = [order for order, hours in gaps.items() if (hours < 12).all()]
+    return unbroken[0] if len(unbroken) == 1 else None
 
 
 def _folded(cells: pl.Series) -> pl.Series:

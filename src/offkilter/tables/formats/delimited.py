@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import polars as pl
@@ -12,11 +13,13 @@ from offkilter.errors import OffkilterError
 from offkilter.tables.formats import limits
 from offkilter.tables.formats.clean_csv import read_clean_csv
 from offkilter.tables.formats.decoding import BOM, Transcoder
-from offkilter.tables.formats.dialect import Dialect, csv_reader, find_dialect
-from offkilter.tables.formats.header import HEAD_ROWS, is_specification
-from offkilter.tables.formats.layout import Facts, RawRows, name_key
+from offkilter.tables.formats.dialect import Dialect, csv_reader, find_dialect, split_lines
+from offkilter.tables.formats.header import HEAD_ROWS
+from offkilter.tables.formats.layout import Facts, name_key
 from offkilter.tables.formats.options import ReadOptions, option
+from offkilter.tables.formats.raw_rows import RawRows
 from offkilter.tables.formats.sources import Opened
+from offkilter.tables.formats.vocabulary import SUMMARY, are_units
 
 # A quote opens a quoted cell only at the cell's start; elsewhere it stands for inches.
 _WHOLE_ROWS = re.compile(
@@ -44,8 +47,9 @@ def read_delimited(
     del head
     rows_before = 0
     for block in chain(body or [b""], blocks):
-        frame = _split(block, dialect, rows_before)
-        yield dialect.cells(frame, transcoder.encoding, rows_before)
+        faults: dict[int, str] = {}
+        frame = _split(block, dialect, rows_before, faults)
+        yield replace(dialect.cells(frame, transcoder.encoding, rows_before), faults=faults)
         rows_before += frame.height
 
 
@@ -90,10 +94,13 @@ def _is_enough(head: bytes, options: ReadOptions, like: Facts) -> bool:
         known = like.get("kinds")
         if not (any(name in known for name in names) if known else len(names) > 1):
             return False
-    return any(any(row) and not is_specification(row) for row in dialect.sample)
+    filled = (cells for row in dialect.sample if (cells := [cell for cell in row if cell]))
+    return any(not SUMMARY.search(cells[0]) and not are_units(cells) for cells in filled)
 
 
-def _split(block: bytes, dialect: Dialect, rows_before: int) -> pl.DataFrame:
+def _split(
+    block: bytes, dialect: Dialect, rows_before: int, faults: dict[int, str]
+) -> pl.DataFrame:
     limits.check_padding(block.count(b"\n"), len(dialect.schema), len(block))
     if block and not dialect.is_padded:
         try:
@@ -108,29 +115,33 @@ def _split(block: bytes, dialect: Dialect, rows_before: int) -> pl.DataFrame:
             )
         except pl.exceptions.PolarsError:
             pass
-    rows = _irregular_rows(block, dialect, dialect.header.rows_before_data + rows_before)
+    rows = _irregular_rows(block, dialect, dialect.header.rows_before_data + rows_before, faults)
     parts = iter(lambda: list(islice(rows, 50_000)), [])
     return pl.concat([dialect.frame_of(part) for part in chain([[]], parts)])
 
 
-def _irregular_rows(block: bytes, dialect: Dialect, rows_before: int) -> Iterator[list[str]]:
-    """Rows with stray quotes or spare separators, unless those would shift or swallow cells."""
+def _irregular_rows(
+    block: bytes, dialect: Dialect, rows_before: int, faults: dict[int, str]
+) -> Iterator[list[str]]:
+    """Rows with stray quotes or spare separators. One that is too wide may be a footer, so it is
+    only entered in `faults`, with its spare cells joined to its last."""
     width, separator = len(dialect.schema), dialect.separator
     lines = [line.decode() for line in io.BytesIO(block)]
-    reader, start, number = csv_reader(lines, separator), 0, rows_before + 1
+    start, number = 0, rows_before + 1
     try:
-        for row in reader:
+        for row, end in split_lines(lines, separator, dialect.alignment):
             if any("\n" in cell for cell in row):
-                list(csv_reader(lines[start : reader.line_num], separator, strict=True))
+                list(csv_reader(lines[start:end], separator, strict=True))
             if any(cell.strip() for cell in row[width:]):
-                raise OffkilterError(
+                faults[number] = (
                     f"row {number} has {len(row)} cells but the header has {width}: "
                     f"{lines[start].strip()[:80]!r}. Put quotes around cells that contain "
                     f"{separator!r}; or if the table was misjudged, pass an option such as "
                     f"{option('separator', ';')} or {option('header_row', number)}."
                 )
+                row[width - 1 :] = [separator.join(row[width - 1 :])]
             yield row
-            start, number = reader.line_num, number + 1
+            start, number = end, number + 1
     except csv.Error as error:
         if "limit" in str(error):
             raise limits.long_cell(f"row {number}") from None

@@ -1,11 +1,9 @@
 """How a file was read: every guess, in a form that can be shown and reused."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-
-import polars as pl
 
 Facts = Mapping[str, Any]
 
@@ -47,6 +45,8 @@ class Layout:
     left_out: tuple[str, ...] = ()
     kinds: Mapping[str, str] = frozendict()
     units: Mapping[str, str] = frozendict()
+    blank_codes: Mapping[str, float] = frozendict()  # such as -9999
+    stored: Mapping[str, str] = frozendict()  # "text", "boolean" or "duration", in a typed file
 
     def facts(self) -> dict[str, Any]:
         """Plain JSON data to pass as `like`, so that a later file is read as this one was."""
@@ -57,6 +57,7 @@ class Layout:
             "date_order": self.date_order,
             "kinds": {name_key(name): kind for name, kind in self.kinds.items()},
             "units": {name_key(name): unit for name, unit in self.units.items()},
+            "blank_codes": {name_key(name): code for name, code in self.blank_codes.items()},
         }
 
     def describe(self) -> list[tuple[str, str]]:
@@ -79,16 +80,9 @@ class Layout:
             ("Empty columns skipped", ", ".join(map(str, self.empty_columns))),
             ("Columns left out", ", ".join(map(repr, self.left_out))),
             ("Units", ", ".join(f"{name!r} in {unit!r}" for name, unit in self.units.items())),
+            (
+                "Read as blanks",
+                ", ".join(f"{n:.10g} in {c!r}" for c, n in self.blank_codes.items()),
+            ),
         ]
         return [(label, str(value)) for label, value in lines if value]
-
-
-@dataclass(frozen=True)
-class RawRows:
-    """A run of rows from below the header, before layout is removed and text is typed."""
-
-    frame: pl.DataFrame
-    names: tuple[str, ...]  # "" where the header gives none
-    layout: Layout
-    first_row: int = 1
-    written: Callable[[], pl.DataFrame] | None = None  # where `frame` is not as the file has it

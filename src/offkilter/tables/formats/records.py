@@ -2,21 +2,28 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from offkilter.errors import OffkilterError
 from offkilter.tables.formats import limits
 from offkilter.tables.formats.decoding import BOM, Transcoder
-from offkilter.tables.formats.layout import Layout, RawRows
+from offkilter.tables.formats.layout import Layout
 from offkilter.tables.formats.options import ReadOptions
+from offkilter.tables.formats.raw_rows import RawRows
 from offkilter.tables.formats.sources import Opened
 
 PARQUET_MAGIC = b"PAR1"
 _CELLS_PER_SLICE = 4_000_000
 _CELLS_LOADED = 40_000_000
+_TEXT_BYTES_PER_SLICE = 32 << 20
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def read_parquet(source: Opened, whole: bool) -> Iterator[RawRows]:
@@ -24,10 +31,14 @@ def read_parquet(source: Opened, whole: bool) -> Iterator[RawRows]:
         scan = pl.scan_parquet(
             source.path or io.BytesIO(source.stream.read()), glob=False, hive_partitioning=False
         )
-        width = len(scan.collect_schema())
+        schema = scan.collect_schema()
+        width = len(schema)
         limits.check_columns(width)
         height = scan.select(pl.len()).collect().item()
         step = max(1, height if whole else _CELLS_PER_SLICE // max(1, width))
+        if not whole and (usual := _text_bytes(scan.head(1000).collect())).any():
+            step = min(step, 1 + int(_TEXT_BYTES_PER_SLICE / usual.mean()))
+        index = [key for key in schema if _PANDAS_INDEX.fullmatch(key) and schema[key].is_numeric()]
         # A column of a row group is loaded whole, and a long file may be a single group.
         together = max(1, width // 8, width if whole else _CELLS_LOADED // max(1, height))
         parts = [pl.nth(range(width)[at : at + together]) for at in range(0, width, together)]
@@ -35,7 +46,29 @@ def read_parquet(source: Opened, whole: bool) -> Iterator[RawRows]:
         for start in range(0, max(1, height), step):
             rows = scan.slice(start, step)
             frame = pl.DataFrame([cells for part in parts for cells in rows.select(part).collect()])
-            yield RawRows(frame, tuple(frame.columns), Layout("Parquet"), start + 1)
+            for first, part in [(0, frame)] if whole else _within_bytes(frame):
+                names = tuple(part.columns)
+                yield RawRows(part, names, Layout("Parquet"), start + first + 1, index=tuple(index))
+
+
+def text_length(schema: pl.Schema) -> pl.Expr:
+    """The bytes of text in each row. Packing can hide any amount of it in a small file."""
+    columns = list(enumerate(schema.dtypes()))
+    sizes = [pl.nth(at).bin.size() for at, dtype in columns if dtype == pl.Binary]
+    texts = (pl.nth(at) for at, dtype in columns if dtype in (pl.String, pl.Categorical, pl.Enum))
+    sizes += [text.cast(pl.String).str.len_bytes() for text in texts]
+    return pl.sum_horizontal([size.cast(pl.Int64) for size in sizes] or [pl.lit(0)])
+
+
+def _text_bytes(frame: pl.DataFrame) -> np.ndarray:
+    return frame.select(text_length(frame.schema)).to_series().to_numpy()
+
+
+def _within_bytes(frame: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
+    """The frame in parts of bounded size, each with its first row, should later rows be longer."""
+    parts = _text_bytes(frame).cumsum() // (2 * _TEXT_BYTES_PER_SLICE)
+    for start, end in pairwise([0, *(1 + np.flatnonzero(np.diff(parts))).tolist(), frame.height]):
+        yield start, frame[start:end]
 
 
 def read_json_lines(source: Opened, options: ReadOptions, whole: bool) -> Iterator[RawRows]:
@@ -60,12 +93,36 @@ def _parse_json_lines(lines: bytes) -> pl.DataFrame:
         try:
             return _parse_strictly(lines)
         except pl.exceptions.PolarsError:  # NaN, as Python writes it, or values of mixed types
-            texts = (_as_texts(line) for line in lines.splitlines() if line.strip())
-            return _parse_strictly("\n".join(texts).encode())
+            return _parse_leniently(lines)
 
 
-def _as_texts(line: bytes) -> str:
-    return json.dumps(json.loads(line, parse_float=str, parse_int=str, parse_constant=str))
+def _parse_leniently(lines: bytes) -> pl.DataFrame:
+    """Only a column whose values differ in type becomes text."""
+    rows = [dict(_flattened(json.loads(line))) for line in lines.splitlines() if line.strip()]
+    names = dict.fromkeys(name for row in rows for name in row)
+    limits.check_columns(len(names))
+    limits.check_padding(len(rows), len(names), len(lines))
+
+    def column(name: str) -> pl.Series:
+        cells = [row.get(name) for row in rows]
+        kinds = set(map(type, cells)) - {type(None)}
+        if kinds in ({bool}, {float}, {int, float}, {int}):
+            with suppress(OverflowError, TypeError):
+                return pl.Series(name, cells, pl.Float64 if float in kinds else None)
+        texts = [cell if isinstance(cell, str | None) else json.dumps(cell) for cell in cells]
+        return pl.Series(name, texts, pl.String)
+
+    return pl.DataFrame([column(name) for name in names])
+
+
+def _flattened(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    if not isinstance(record, dict):
+        raise ValueError(f"{json.dumps(record)[:40]} is no object")
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def _parse_strictly(lines: bytes) -> pl.DataFrame:
@@ -95,10 +152,12 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
 def _refusing(format_name: str) -> Iterator[None]:
     try:
         yield
+    except OffkilterError:
+        raise
     except (
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,
-        json.JSONDecodeError,
+        ValueError,
         RecursionError,
     ) as error:
         cause = str(error).partition("\n")[0][:200]

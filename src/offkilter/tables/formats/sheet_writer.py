@@ -23,11 +23,17 @@ MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH = 1_048_575, 16_384, 32_767
 FLAGGED_COLOUR, BLAMED_COLOUR = "#FFF2CC", "#F4A6A0"
 _WHOLE = re.compile(rf"0|-?[1-9]\d{{,{MAX_EXACT_DIGITS - 1}}}", re.ASCII)
 _DECIMAL = re.compile(
-    r"(?=.*[.eE])-?(0|[1-9]\d{,14})(?P<fraction>\.\d{1,25})?(?P<power>[eE][+-]\d\d?)?", re.ASCII
+    r"(?=.*[.eE])-?(0|[1-9]\d{,14})(?P<fraction>\.\d{1,25})?(?P<power>[eE][+-][12]?\d\d?)?",
+    re.ASCII,
 )
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{3}(000)?)?)?", re.ASCII)
 _CLOCK = re.compile(r"(0\d|0|[1-9]\d{,5}):([0-5]\d):([0-5]\d(?:\.\d{3}(?:000)?)?)", re.ASCII)
 _TIME_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt.time: "hh:mm:ss"}
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
+        raise _too_large(f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns")
 
 
 class SheetWriter:
@@ -41,11 +47,10 @@ class SheetWriter:
         self._rows = self._columns = 0
 
     def write(self, frame: pl.DataFrame, highlight: Highlight) -> None:
-        if self._rows + frame.height > MAX_ROWS or frame.width > MAX_COLUMNS:
-            raise _too_large(f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns")
+        check_size(self._rows + frame.height, frame.width)
         if not self._columns:
             self._write_header(frame)
-        names = frame.columns
+        names, are_text = frame.columns, [_is_text(cells) for cells in frame]
         for at, row in enumerate(frame.iter_rows()):
             self._rows += 1
             blamed = highlight.get(at)
@@ -53,7 +58,8 @@ class SheetWriter:
                 colour = None
                 if blamed is not None:
                     colour = BLAMED_COLOUR if names[column] in blamed else FLAGGED_COLOUR
-                self._write_cell(column, *_as_cell(value), colour)
+                cell = (value, None) if are_text[column] else _as_cell(value)
+                self._write_cell(column, *cell, colour)
 
     def finish(self) -> None:
         if self._columns:
@@ -107,10 +113,17 @@ class SheetWriter:
         return self._book.add_format(style) if style else None
 
 
+def _is_text(cells: pl.Series) -> bool:
+    """Levels stay text, whatever they look like."""
+    return cells.dtype in (pl.Categorical, pl.Enum)
+
+
 def _as_cell(value: Any) -> tuple[Any, str | None]:
     """The value to store, and its number format."""
     if isinstance(value, str):
         return _from_text(value)
+    if isinstance(value, dt.timedelta):
+        return value / dt.timedelta(1), "[h]:mm:ss" + ".000" * bool(value.microseconds)
     if isinstance(value, dt.date) and (value.year < 1900 or getattr(value, "tzinfo", None)):
         return str(value), None
     if isinstance(value, float) and not math.isfinite(value):

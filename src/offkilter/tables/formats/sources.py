@@ -7,6 +7,7 @@ import os
 import re
 import select
 import signal
+import stat
 import sys
 import zlib
 from collections.abc import Iterator
@@ -31,11 +32,26 @@ def name_of(source: Source) -> str:
     return name if isinstance(name, str) else "the input"
 
 
+def as_path(name: str | os.PathLike[str]) -> Path:
+    """With ~ for the home folder. Excel's ~$book.xlsx, or ~old.csv, is no user's name."""
+    path = Path(name)
+    return path if len(path.parts) == 1 and path.suffix else Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def is_seekable(file: Any) -> bool:
+    """On Windows a pipe or the console may claim to be seekable, so the system is asked too."""
+    try:
+        is_stream = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+    except OSError, AttributeError, ValueError:  # it is no file of the system's
+        is_stream = False
+    return not is_stream and getattr(file, "seekable", bool)()
+
+
 def expand(source: Source) -> list[Source]:
     """The files that a folder or a pattern stands for, in natural order; else the source itself."""
     if not isinstance(source, str | os.PathLike) or source == "-":
         return [source]
-    path = Path(source).expanduser()
+    path = as_path(source)
     if path.is_dir():
         found = [
             file
@@ -43,14 +59,21 @@ def expand(source: Source) -> list[Source]:
             if TABLE_SUFFIX.search(file.name)
             and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
         ]
-    elif not path.exists() and re.search(r"[*?\[]", str(path)):
-        found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    elif not path.exists() and re.search(r"[*?\[]", str(path).removeprefix(path.drive)):
+        # Brackets are more often part of a name, as in "line [2]/*.csv", than a set of letters.
+        found = _matches(str(path).replace("[", "[[]")) or _matches(str(path))
     else:
         return [source]
     found = [file for file in found if file.is_file()]
     if not found:
         raise OffkilterError(f"{source}: no table files are there. Check the folder or pattern.")
     return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+
+
+def _matches(pattern: str) -> list[Path]:
+    """Without the lock file that Excel keeps beside an open workbook."""
+    paths = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207
+    return [path for path in paths if not path.name.startswith("~$")]
 
 
 @dataclass(frozen=True)
@@ -111,8 +134,14 @@ def opened(source: Source, *, whole: bool) -> Iterator[Opened]:
             f"{name_of(source)}: the packed data is damaged or cut off. Copy or export it again."
         ) from error
     except OSError as error:
+        is_locked = isinstance(error, PermissionError)  # what Windows says of a file in use
+        step = (
+            "Close it in other programs, or check who may read it"
+            if is_locked
+            else "Check the path"
+        )
         raise OffkilterError(
-            f"{name_of(source)}: cannot be read ({error.strerror or error}). Check the path."
+            f"{name_of(source)}: cannot be read ({error.strerror or error}). {step}."
         ) from error
 
 
@@ -122,7 +151,7 @@ def _open(source: Source, stack: ExitStack, whole: bool) -> Opened:
     if source == "-":
         file = sys.stdin.buffer
     elif isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser().absolute()
+        path = as_path(source).absolute()
         file = stack.enter_context(path.open("rb"))
         path = path if path.is_file() else None
     elif isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
@@ -134,7 +163,7 @@ def _open(source: Source, stack: ExitStack, whole: bool) -> Opened:
         signal.siginterrupt(signal.SIGINT, True)
     stream = io.BufferedReader(_Borrowed(file), 1 << 16)
     if stream.peek(2)[:2] != b"\x1f\x8b":
-        return Opened(stream, path, None if getattr(file, "seekable", bool)() else file)
+        return Opened(stream, path, None if is_seekable(file) else file)
     packed: IO[bytes] = io.BytesIO(_within_limits(stream.read())) if whole else stream
     return Opened(io.BufferedReader(_Borrowed(gzip.GzipFile(fileobj=packed)), 1 << 16), None, None)
 

@@ -1,4 +1,4 @@
-"""From cells to a table: empty rows, footers and unwanted columns go, and text is typed."""
+"""From cells to a table: rows that are no records and unwanted columns go, and text is typed."""
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator
@@ -8,13 +8,14 @@ from functools import cached_property, partial
 import polars as pl
 
 from offkilter.errors import OffkilterError, warn
-from offkilter.tables.formats import footer, limits
-from offkilter.tables.formats.cell_types import PADDING, type_cells
-from offkilter.tables.formats.header import unique_names
-from offkilter.tables.formats.layout import Facts, Layout, RawRows, SkippedRow, name_key
+from offkilter.tables.formats import limits
+from offkilter.tables.formats.blank_codes import find_blank_codes, without_codes
+from offkilter.tables.formats.cell_types import type_cells
+from offkilter.tables.formats.layout import Facts, Layout, name_key
+from offkilter.tables.formats.naming import unique_names
 from offkilter.tables.formats.options import ReadOptions, option
-
-_STAND_INS = (-99, -200, -999, -9999, -99_999, -32_768)
+from offkilter.tables.formats.raw_rows import RawRows
+from offkilter.tables.formats.sifting import is_empty, sift
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,153 +46,117 @@ class Table:
 
     @cached_property
     def as_written(self) -> pl.DataFrame:
-        """The rows and columns of `frame`, with each cell as the file has it."""
+        """The rows and columns of `frame`, with each cell as the file has it.
+
+        A stored index, which `frame` leaves out, comes last.
+        """
         return self._written()
+
+    def for_format(self, format: str) -> pl.DataFrame:
+        """The cells to write so that none changes, in a format as `format_of` names it."""
+        written, stored = self.as_written, self.layout.stored
+        if format in ("csv", "tsv"):
+            return written
+        if format == "xlsx":  # which would store text that looks like a number as one
+            texts = [name for name in written.columns if stored.get(name) == "text"]
+            return written.with_columns(written[name].cast(pl.Categorical) for name in texts)
+        if self.layout.header_row is None:
+            return written
+        return pl.DataFrame(
+            [_restored(cells, written[cells.name], stored.get(cells.name)) for cells in self.frame]
+        )
 
     def slice(self, start: int, length: int) -> Table:
         frame = self.frame.slice(start, length)
         return Table(frame, self.name, self.layout, lambda: self.as_written.slice(start, length))
 
 
+def _restored(typed: pl.Series, written: pl.Series, stored: str | None) -> pl.Series:
+    """A cell that was read as blank, such as -999 or NA, gets its value back if its type allows."""
+    if stored == "text":
+        return written
+    if stored == "duration" and typed.dtype.is_numeric():
+        return (typed * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+    if typed.has_nulls() and (typed.dtype.is_numeric() or typed.dtype == pl.String):
+        return typed.fill_null(written.cast(typed.dtype, strict=False))
+    return typed
+
+
 def merge_facts(earlier: Facts, layout: Layout) -> Facts:
     """What earlier rows showed, completed by what these rows show."""
     facts = layout.facts()
-    for key in ("kinds", "units"):
+    for key in ("kinds", "units", "blank_codes"):
         facts[key] |= earlier.get(key, {})
     return facts
 
 
 def tidy(runs: Iterable[RawRows], name: str, options: ReadOptions, like: Facts) -> Iterator[Table]:
-    """A table for each run of cells that holds data."""
+    """A table for each run of rows that holds data."""
     empty_columns: tuple[int, ...] = ()
     is_first = True
-    for cells, footer_rows in _without_footer(runs, name, options):
-        cells, rows = _without_layout_rows(cells)
-        if cells.frame.is_empty():
+    for raw in sift(runs, name, options):
+        if raw.frame.is_empty():
             continue
         if is_first:
-            empty_columns = _empty_columns(cells)
-            _warn_of_specifications(cells.layout, name)
-        elif filled := set(empty_columns) - set(_empty_columns(cells)):
+            empty_columns = _empty_columns(raw)
+        elif filled := set(empty_columns) - set(_empty_columns(raw)):
             warn(f"{name}: column {min(filled)} has no name and began empty, so it is left out.")
-        names = dict(zip(cells.frame.columns, unique_names(cells.names), strict=True))
+        names = dict(zip(raw.frame.columns, unique_names(raw.names), strict=True))
         names = {key: names[key] for at, key in enumerate(names, 1) if at not in empty_columns}
-        chosen = _chosen(names, options)
+        index = {key: key for key in raw.index if name_key(key) not in like.get("kinds", {})}
+        chosen = _chosen({key: names[key] for key in names if key not in index}, options)
+        frame = _named(raw.frame, chosen)
+        _check_lengths(frame)
         layout = replace(
-            cells.layout,
-            skipped_rows=cells.layout.skipped_rows + footer_rows,
+            raw.layout,
             empty_columns=empty_columns,
             left_out=tuple(names[key] for key in names if key not in chosen),
+            stored={chosen[key]: each for key in chosen if (each := _stored_type(raw, key))},
         )
-        frame = _named(cells.frame, chosen)
-        _check_lengths(frame)
         typed, layout = type_cells(frame, layout, options, like)
-        if is_first and not options.missing:
-            _warn_of_stand_ins(typed, name)
-        like, is_first = merge_facts(like, layout), False
-        yield Table(
-            typed,
-            name,
+        layout = replace(
             layout,
-            partial(_as_written, cells.written, rows, chosen) if cells.written else frame.clone,
+            units={**_header_units(raw, chosen), **layout.units},
+            blank_codes={} if options.missing else _blank_codes(typed, name, like),
         )
+        like, is_first = merge_facts(like, layout), False
+        written = partial(_as_written, raw.written or raw.frame.clone, chosen | index)
+        yield Table(without_codes(typed, layout.blank_codes), name, layout, written)
 
 
-def _as_written(
-    written: Callable[[], pl.DataFrame], rows: pl.Series, names: dict[str, str]
-) -> pl.DataFrame:
-    return _named(written().head(len(rows)).filter(rows), names)
+def _stored_type(raw: RawRows, key: str) -> str | None:
+    """The type that all of a column's cells have in a typed file, if text would not show it."""
+    if raw.stored is None:
+        return "text" if raw.header is None and raw.frame[key].dtype == pl.String else None
+    types = raw.stored[key].drop_nulls().unique().to_list()
+    return types[0] if len(types) == 1 and types != ["other"] else None
+
+
+def _header_units(raw: RawRows, names: dict[str, str]) -> dict[str, str]:
+    units = raw.header.units if raw.header else {}
+    return {names[str(column)]: units[column] for column in units if str(column) in names}
+
+
+def _blank_codes(frame: pl.DataFrame, name: str, like: Facts) -> dict[str, float]:
+    """A code that the earlier rows did not have stays a number, and so gets flagged."""
+    if "kinds" not in like:
+        return find_blank_codes(frame, name)
+    known = like.get("blank_codes", {})
+    return {own: known[name_key(own)] for own in frame.columns if known and name_key(own) in known}
+
+
+def _as_written(written: Callable[[], pl.DataFrame], names: dict[str, str]) -> pl.DataFrame:
+    return _named(written(), names)
 
 
 def _named(frame: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
     return pl.DataFrame([frame[key].alias(name) for key, name in names.items()])
 
 
-def _without_footer(
-    runs: Iterable[RawRows], name: str, options: ReadOptions
-) -> Iterator[tuple[RawRows, tuple[SkippedRow, ...]]]:
-    """Rows that look like a footer are held back, and come out as data if more data follows."""
-    held = above = None
-    footer_rows: tuple[SkippedRow, ...] = ()
-    for cells in runs:
-        if cells.layout.header_row is None:
-            yield cells, ()
-            continue
-        frame = cells.frame if held is None else pl.concat([held, cells.frame])
-        first_row = cells.first_row - (frame.height - cells.frame.height)
-        end = _end_of_data(frame, above, options.footer_rows)
-        data, held = frame.head(end), frame.slice(end)
-        above = (data if above is None else pl.concat([above, data])).tail(footer.CONTEXT_ROWS)
-        filled = (~_is_empty(held)).arg_true()
-        footer_rows = tuple(
-            SkippedRow.of(first_row + end + at, "footer", held.row(at)) for at in filled
-        )
-        layout = replace(cells.layout, empty_rows=held.height - len(filled))
-        yield replace(cells, frame=data, first_row=first_row, layout=layout), footer_rows
-    if footer_rows and options.footer_rows is None:
-        row, _, text = footer_rows[0]
-        warn(
-            f"{name}: skipped {len(footer_rows)} footer row(s) from row {row} ({text!r}). "
-            f"If they are data, pass {option('footer_rows', 0)}."
-        )
-
-
-def _end_of_data(frame: pl.DataFrame, above: pl.DataFrame | None, footer_rows: int | None) -> int:
-    filled = (~_is_empty(frame)).arg_true()
-    if len(filled) <= (footer_rows or 0):
-        return 0
-    end = filled[-1 - (footer_rows or 0)] + 1
-    if footer_rows is not None:
-        return end
-    last = frame.head(end) if above is None else pl.concat([above, frame.head(end)])
-    return max(0, end - footer.count_footer(last.tail(footer.CONTEXT_ROWS).rows()))
-
-
-def _is_empty(frame: pl.DataFrame) -> pl.Series:
-    empty = pl.repeat(True, frame.height, eager=True)
-    for cells in sorted(frame, key=lambda cells: cells.dtype == pl.String):
-        if not empty.any():
-            break
-        is_text = cells.dtype == pl.String
-        empty &= cells.str.strip_chars(PADDING).fill_null("") == "" if is_text else cells.is_null()
-    return empty
-
-
-def _without_layout_rows(cells: RawRows) -> tuple[RawRows, pl.Series]:
-    """Drop empty rows, and the header where it recurs, as in files that were joined."""
-    frame, layout = cells.frame, cells.layout
-    if layout.header_row is None:
-        return cells, pl.repeat(True, frame.height, eager=True)
-    empty = _is_empty(frame)
-    named = [(column, name) for column, name in zip(frame, cells.names, strict=True) if name]
-    repeats = pl.repeat(
-        len(named) > 1 and all(column.dtype == pl.String for column, _ in named),
-        frame.height,
-        eager=True,
-    )
-    for column, name in named:
-        if not repeats.any():
-            break
-        repeats &= column.str.strip_chars(PADDING).eq_missing(name)
-    if all(name.isdigit() for _, name in named):  # 0,1,2 may as well be data
-        repeats &= False
-    skipped = [
-        SkippedRow.of(cells.first_row + at, "header again", cells.names)
-        for at in repeats.arg_true()
-    ]
-    layout = replace(
-        layout,
-        skipped_rows=(*layout.skipped_rows, *skipped),
-        empty_rows=layout.empty_rows + int(empty.sum()),
-    )
-    rows = ~(empty | repeats)
-    return replace(cells, frame=frame if rows.all() else frame.filter(rows), layout=layout), rows
-
-
 def _empty_columns(cells: RawRows) -> tuple[int, ...]:
     columns = enumerate(zip(cells.frame, cells.names, strict=True), 1)
     return tuple(
-        at for at, (column, name) in columns if not name and _is_empty(column.to_frame()).all()
+        at for at, (column, name) in columns if not name and is_empty(column.to_frame()).all()
     )
 
 
@@ -227,24 +192,3 @@ def _check_lengths(frame: pl.DataFrame) -> None:
         is_long = (size.item() or 0) > limits.MAX_CELL_LENGTH
         if is_long and (frame[size.name].str.len_chars() > limits.MAX_CELL_LENGTH).any():
             raise limits.long_cell(f"column {size.name!r}")
-
-
-def _warn_of_specifications(layout: Layout, name: str) -> None:
-    if rows := [row for row in layout.skipped_rows if row.role == "specification"]:
-        warn(
-            f"{name}: skipped {len(rows)} specification rows from row {rows[0].row} "
-            f"({rows[0].text!r}). If they are data, move them below the first other row."
-        )
-
-
-def _warn_of_stand_ins(frame: pl.DataFrame, name: str) -> None:
-    """Loggers write -999 and the like for no reading, but only the user knows that for sure."""
-    for cells in frame.head(5000):
-        if cells.dtype.is_numeric() and (lowest := cells.min()) in _STAND_INS:
-            others = cells.filter(cells != lowest)
-            if 0 < len(others) < cells.count() - 1 and (others > float(lowest) / 4).all():  # type: ignore[arg-type]
-                warn(
-                    f"{name}: {lowest:g} recurs in column {cells.name!r}, far below its other "
-                    f"values. If it means missing, pass {option('missing', int(lowest))}."  # type: ignore[arg-type]
-                )
-                return

@@ -10,21 +10,24 @@ from xml.etree import ElementTree
 from offkilter.errors import OffkilterError
 from offkilter.tables.formats import limits
 
+_BLOCK_BYTES = 1 << 22
 _CELL = rb'<(?:\w+:)?c [^>]*?r="([A-Z]{1,3})(\d+)"'
 _FILLED = re.compile(_CELL + rb"[^>/]*>")
-_FORMULA = rb"<(?:\w+:)?f\b[^<]*(?:</(?:\w+:)?f>)?"
-_ERROR = re.compile(_CELL + rb'[^>]*t="e"[^>]*>(?:' + _FORMULA + rb")?<(?:\w+:)?v>([^<]+)<")
-_UNCALCULATED = re.compile(
-    _CELL + rb'(?![^>]*t="str")[^>]*>' + _FORMULA + rb"(?:<v ?/>|<v></v>)?</(?:\w+:)?c>"
+_FORMULA = re.compile(
+    _CELL + rb"([^>]*)><(?:\w+:)?f\b[^<]*(?:</(?:\w+:)?f>)?(?:<(?:\w+:)?v>([^<]*)<)?"
 )
+_HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row (?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="(\d+)"')
 
 
 @dataclass
 class SheetSurvey:
     height: int = 0
     width: int = 0
-    errors: dict[tuple[int, int], str] = field(default_factory=dict)  # by row and column, from 0
-    uncalculated: str | None = None  # the first formula that was saved without its value
+    hidden_rows: set[int] = field(default_factory=set)  # from 1
+    # Formulas by their cells' names, with their rows and columns from 0.
+    valueless: dict[str, tuple[int, int]] = field(default_factory=dict)
+    zeros: dict[str, tuple[int, int]] = field(default_factory=dict)
+    is_calculated: bool = False  # some formula has a value other than 0
 
 
 def survey_sheets(data: bytes) -> dict[str, SheetSurvey]:
@@ -41,6 +44,10 @@ def survey_sheets(data: bytes) -> dict[str, SheetSurvey]:
         surveys = {name: _survey(archive, name) for name in archive.namelist()}
         links = ElementTree.fromstring(archive.read(parts["workbook.xml.rels"]))
         book = ElementTree.fromstring(archive.read(parts["workbook.xml"]))
+    # Libraries that write formulas store 0 for each, and ask the spreadsheet to calculate them.
+    if any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr")):
+        for survey in surveys.values():
+            survey.valueless |= {} if survey.is_calculated else survey.zeros
     files = {link.get("Id"): PurePosixPath(link.attrib["Target"]).name.lower() for link in links}
     return {
         sheet.attrib["name"]: surveys[parts[files[link]]]
@@ -53,16 +60,22 @@ def survey_sheets(data: bytes) -> dict[str, SheetSurvey]:
 def _survey(archive: zipfile.ZipFile, name: str) -> SheetSurvey:
     survey, text = SheetSurvey(), b""
     with archive.open(name) as file:
-        while block := file.read(1 << 22):
+        while block := file.read(_BLOCK_BYTES):
             text = text[-10_000:] + block  # no cell is lost between blocks
             if cells := _FILLED.findall(text):
                 survey.width = max(survey.width, *map(_column_number, {cell[0] for cell in cells}))
                 survey.height = max(survey.height, *map(int, {cell[1] for cell in cells}))
-            if b't="e"' in text:
-                for column, row, error in _ERROR.findall(text):
-                    survey.errors[int(row) - 1, _column_number(column) - 1] = error.decode()
-            if b"f>" in text and not survey.uncalculated and (cell := _UNCALCULATED.search(text)):
-                survey.uncalculated = (cell[1] + cell[2]).decode()
+            if b"hidden=" in text:
+                survey.hidden_rows.update(map(int, _HIDDEN_ROW.findall(text)))
+            for cell in _FORMULA.finditer(text) if b"f>" in text else ():
+                column, row, attributes, value = cell.groups()
+                if value not in (None, b"", b"0") or b't="str"' in attributes:
+                    survey.is_calculated = True
+                elif (
+                    cell.end() < len(text) - 100 or len(block) < _BLOCK_BYTES
+                ):  # else it may be cut off
+                    cells_of = survey.zeros if value else survey.valueless
+                    cells_of[(column + row).decode()] = int(row) - 1, _column_number(column) - 1
     return survey
 
 
