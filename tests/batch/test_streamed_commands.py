@@ -16,6 +16,7 @@ from offkilter import progress
 from offkilter.batch import checking
 from offkilter.cli import check
 from offkilter.stats.discovery import discovery_cut
+from offkilter.tables.formats import sheet_writer
 
 
 @pytest.fixture
@@ -243,12 +244,33 @@ def test_each_row_on_a_pipe_is_answered_before_the_next_is_sent(watching):
     assert process.returncode == 1
 
 
-@pytest.mark.skipif(os.name == "nt", reason="sends SIGINT")
-def test_ctrl_c_ends_a_watch_and_keeps_its_results(watching):
-    process = watching("-o", "result.csv")
-    process.stdin.write("r1,L1,0.1,0.2,30,7,west\n")
+@pytest.mark.skipif(os.name == "nt", reason="sends signals")
+@pytest.mark.parametrize(("name", "result"), [("SIGINT", "result.csv"), ("SIGTERM", "result.xlsx")])
+def test_a_signal_ends_a_watch_and_keeps_its_results(watching, name, result):
+    process = watching("-o", result)
+    process.stdin.write("r1,L1,0.1,0.2,30,7,west\nr2,L1,0.")
     assert any(line.startswith("Row 1 is flagged") for line in process.stderr)
-    process.send_signal(signal.SIGINT)
-    assert process.wait() == 130
+    assert Path(result).exists() == result.endswith(".csv")
+    process.send_signal(getattr(signal, name))
+    assert process.wait() == 128 + getattr(signal, name)
     assert "1 of 1 row flagged" in process.stdout.read()
-    assert ok.read_table("result.csv")["id"].to_list() == ["r1"]
+    assert ok.read_table(result)["id"].to_list() == ["r1"]
+
+
+@pytest.mark.filterwarnings("ignore:.*kept as a blank row")
+@pytest.mark.parametrize("result", ["csv", "xlsx", "parquet", "jsonl"])
+def test_a_bad_line_on_a_pipe_is_a_flagged_row(run, new, pipe, result):
+    good = "r1,L1,0.1,0.2,0.3,7,west\n"
+    Path("log.csv").write_text(f"id,lot,a,b,c,setpoint,line\n{good}{good.strip()}{good}{good}")
+    pipe("log.csv")
+    run(f"check m.okm pipe -o result.{result}")
+    found = ok.read_table(f"result.{result}")
+    assert [str(flag).lower() for flag in found["flagged"]] == ["false", "true", "false"]
+    assert found["reason"][1].startswith("the line has 13 cells but the header has 7: 'r1,L1")
+
+
+def test_a_result_too_long_for_xlsx_is_refused_before_the_fit(run, new, monkeypatch):
+    monkeypatch.setattr(sheet_writer, "MAX_ROWS", 2000)
+    Path("good.csv").write_text("")
+    with pytest.raises(ok.OffkilterError, match="at most 2,000 rows"):
+        run("check good.csv new.csv -o result.xlsx")

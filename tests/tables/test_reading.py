@@ -249,7 +249,7 @@ def test_options():
         ("a,b\n1,2\nx,y,1\n", {}, "row 3 has 3 cells"),
         ('a,b\n1,2\n"x,1\ny,2\n', {}, "row 3 opens a quote"),
         ('[{"a": 1}]', {}, "format"),
-        ('{"a": 1}\n{"a": ', {}, "not valid JSON Lines"),
+        ('{"a": 1}\n{"a": ', {}, "row 2 is not a valid JSON object"),
         (bytes(range(256)) * 9, {}, "not a table"),
         (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-9], {}, "cut off"),
         ("a,b\n1,é\n".encode("cp1252"), {"encoding": "utf8"}, "not valid utf-8"),

@@ -1,6 +1,7 @@
 """Checking files a batch at a time, with the results that the whole table would get."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryFile
 from typing import Any
@@ -13,6 +14,7 @@ from offkilter.batch.runners import Runner, here
 from offkilter.batch.subgroups import whole_subgroups
 from offkilter.detectors.base import Detector
 from offkilter.explain.findings import Findings
+from offkilter.explain.phrases import Reason
 from offkilter.stats.discovery import discovery_cut
 from offkilter.tables.reading import Table
 
@@ -40,7 +42,18 @@ def check_batches(
     cut = None
     if fdr is not None:
         cut = streamed_cut((p for _, p in over_batches(model.p_value, "Ranking")), fdr)
-    return over_batches(partial(model.findings, fdr=fdr, cut=cut), "Checking")
+    checked = over_batches(partial(model.findings, fdr=fdr, cut=cut), "Checking")
+    return ((table, _with_faults(findings, table)) for table, findings in checked)
+
+
+def _with_faults(findings: Findings, table: Table) -> Findings:
+    """A line that could not be read was scored as a blank row, and has a reason of its own."""
+    if not table.faults:
+        return findings
+    flagged = findings.flagged.copy()
+    flagged[list(table.faults)] = True
+    reasons = findings.reasons | {at: [Reason((), why)] for at, why in table.faults.items()}
+    return replace(findings, flagged=flagged, reasons=dict(sorted(reasons.items())))
 
 
 def streamed_cut(p_values: Iterable[Floats], fdr: float) -> float:

@@ -235,4 +235,4 @@ def _aligned(table: Table, first_name: str, names: list[str]) -> Table:
         index = [name for name in table.as_written.columns if name not in table.frame.columns]
         return table.as_written[names + index]
 
-    return Table(table.frame[names], table.name, table.layout, as_written)
+    return Table(table.frame[names], table.name, table.layout, as_written, table.faults)

@@ -45,4 +45,5 @@ def whole_subgroups(batches: Iterable[Table], schema: Schema) -> Iterator[Table]
 def _joined(earlier: Table, later: Table) -> Table:
     frame = pl.concat([earlier.frame, later.frame], how="vertical_relaxed")
     written = pl.concat([earlier.as_written, later.as_written], how="vertical_relaxed")
-    return Table(frame, later.name, later.layout, lambda: written)
+    faults = {earlier.frame.height + at: why for at, why in later.faults.items()}
+    return Table(frame, later.name, later.layout, lambda: written, {**earlier.faults, **faults})

@@ -78,6 +78,8 @@ def _check_files(model: Any, files: Files, outputs: Output, run: Runner) -> None
 
 
 def _refuse_the_impossible(files: Files, outputs: Output) -> None:
+    if outputs.output:
+        files.check_fits(outputs.output)
     if files.is_pipe:
         if outputs.fdr is not None:
             raise OffkilterError(

@@ -15,6 +15,7 @@ from offkilter.cli import terminal
 from offkilter.cli.options import Output
 from offkilter.cli.summary import Summary
 from offkilter.errors import OffkilterError
+from offkilter.tables.formats.stopping import Stop, signals_end_pipes
 from offkilter.tables.reading import Table, expand
 from offkilter.tables.writing import TableWriter, check_destination, check_path, format_of
 lazy from offkilter.explain.findings import Findings
@@ -61,23 +62,26 @@ def deliver(model: Any, findings: Findings, table: Table, output: Output) -> Non
 def deliver_batches(
     model: Any, batches: Iterator[tuple[Table, Findings]], files: Files, output: Output
 ) -> None:
-    """Ctrl-C is how watching a pipe ends, so what has been checked by then is kept."""
-    summary, interrupted = Summary(model, output.fdr), False
-    with TableWriter(output.output) if output.output else nullcontext() as writer:
+    """A signal is how watching a pipe ends, so every row that has come by then is kept."""
+    summary, is_live = Summary(model, output.fdr), files.is_pipe
+    with (
+        signals_end_pipes() if is_live else nullcontext(Stop()) as stop,
+        TableWriter(output.output, live=is_live) if output.output else nullcontext() as writer,
+    ):
         try:
             for table, findings in _naming_errors(batches, files.name):
                 if writer and output.output:
                     _write(writer, table, findings, output.output)
                 summary.add(findings, table.as_written)
-                if files.is_pipe and output.output != "-":
+                if is_live and output.output != "-":
                     _tell_flagged(findings, summary.n_rows - table.frame.height)
-        except KeyboardInterrupt:
-            if not (files.is_pipe and summary.n_rows):
+        except OffkilterError:
+            if summary.n_rows or not stop.signal:  # else it only says that nothing came
                 raise
-            interrupted = True
-    conclude(summary, output)
-    if interrupted:
-        raise KeyboardInterrupt
+    if summary.n_rows:
+        conclude(summary, output)
+    if stop.signal:
+        raise typer.Exit(128 + stop.signal)
 
 
 def _naming_errors(batches: Iterator[Any], name: str) -> Iterator[Any]:
@@ -88,20 +92,9 @@ def _naming_errors(batches: Iterator[Any], name: str) -> Iterator[Any]:
 
 def _write(writer: TableWriter, table: Table, findings: Findings, destination: str) -> None:
     kind = format_of(destination)
-    cells = _typed_cells(table) if kind in ("parquet", "jsonl") else table.as_written
+    cells = table.for_format(kind)
     highlight = {row: findings.blamed(row) for row in findings.reasons} if kind == "xlsx" else None
     writer.write(result_table(cells, findings), highlight)
-
-
-def _typed_cells(table: Table) -> pl.DataFrame:
-    """A cell that was read as blank, such as -999 or NA, gets its value back if its type allows."""
-
-    def restored(cells: pl.Series) -> pl.Series:
-        if not (cells.has_nulls() and (cells.dtype.is_numeric() or cells.dtype == pl.String)):
-            return cells
-        return cells.fill_null(table.as_written[cells.name].cast(cells.dtype, strict=False))
-
-    return pl.DataFrame([restored(cells) for cells in table.frame])
 
 
 def _tell_flagged(findings: Findings, rows_before: int) -> None:

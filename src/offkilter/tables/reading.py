@@ -121,7 +121,7 @@ def _tables(source: Source, options: ReadOptions, like: Facts, whole: bool) -> I
 
 def _cells(file: Opened, options: ReadOptions, like: Facts, whole: bool) -> Iterator[RawRows]:
     """Content decides the format, since names lie and pipes have none."""
-    start = file.stream.peek(64)[:64]
+    start = file.stream.peek(64)[:4096]
     if start.startswith(ZIP_MAGIC) and start[30:].startswith(b"offkilter-model"):
         raise OffkilterError("it is a saved model, not a table. Use: offkilter check MODEL TABLE.")
     if start.startswith((ZIP_MAGIC, XLS_MAGIC)):
@@ -129,7 +129,7 @@ def _cells(file: Opened, options: ReadOptions, like: Facts, whole: bool) -> Iter
     if start.startswith(PARQUET_MAGIC) and not start[4:5].decode("latin-1").isprintable():
         return read_parquet(file, whole)
     text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    if re.match(rb'\{\s*"', text):
+    if re.match(rb'(.*\}\r?\n)?\{\s*"', text):  # a pipe may be joined in the middle of a line
         return read_json_lines(file, options, whole)
     if re.match(
         rb"(?i)\[\s*\{|<(\?xml|!doctype|html|table)|%PDF|BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd|\x93NUMPY",

@@ -16,9 +16,10 @@ import polars as pl
 lazy import narwhals as nw
 
 from offkilter.errors import OffkilterError
+from offkilter.tables.formats import dates
 from offkilter.tables.formats.atomic import Destination, atomic_write, check_path
 from offkilter.tables.formats.forking import check_threads
-from offkilter.tables.formats.numbers import to_numbers
+from offkilter.tables.formats.numbers import are_labels, to_numbers
 from offkilter.tables.formats.sheet_writer import Highlight, SheetWriter
 
 __all__ = [
@@ -80,7 +81,16 @@ def write_table(
     [('007', 5.1), ('008', 9.9)]
     """
     with TableWriter(destination, protect=protect) as writer:
+        frame = _as_polars(frame)
+        if format_of(destination) == "xlsx":
+            texts = (cells for cells in frame if cells.dtype == pl.String and are_labels(cells))
+            frame = frame.with_columns(cells.cast(pl.Categorical) for cells in texts)
         writer.write(frame, highlight)
+
+
+def _as_polars(frame: Any) -> pl.DataFrame:
+    is_polars = isinstance(frame, pl.DataFrame)
+    return frame if is_polars else nw.from_native(frame, eager_only=True).to_polars()
 
 
 def format_of(destination: Destination) -> str:
@@ -108,6 +118,8 @@ class TableWriter:
     ----------
     destination : a path, whose suffix names the format as for `write_table`, or "-".
     protect : paths that must not be overwritten, such as the inputs.
+    live : for rows that cannot be had again. CSV, TSV and JSON Lines then appear part by part,
+        and an error within the block does not lose the parts before it.
 
     Example
     -------
@@ -121,23 +133,29 @@ class TableWriter:
     [5.1, 5.2, 4.9]
     """
 
-    def __init__(self, destination: Destination, *, protect: Iterable[Destination] = ()) -> None:
+    def __init__(
+        self, destination: Destination, *, protect: Iterable[Destination] = (), live: bool = False
+    ) -> None:
         check_destination(destination, protect)
         check_threads()
-        self._context = _format_writer(destination)
+        self._context, self._stack = _format_writer(destination, live), ExitStack()
+        self._writer: SheetWriter | _ParquetWriter | _TextWriter | None = None
         self._columns: list[str] | None = None
+        self._is_live, self._has_rows = live, False
 
     def __enter__(self) -> Self:
-        self._writer = self._context.__enter__()
+        if not self._is_live:  # which leaves the old file until there is something to write
+            self._writer = self._stack.enter_context(self._context)
         return self
 
     def __exit__(self, *error: Any) -> bool | None:
-        return self._context.__exit__(*error)
+        if self._is_live and self._has_rows and not isinstance(error[1], OSError):
+            error = None, None, None  # the file is finished, and the error goes on
+        return self._stack.__exit__(*error)
 
     def write(self, frame: Any, highlight: Highlight | None = None) -> None:
         """Add rows. Positions in `highlight` count from the first row of this frame."""
-        if not isinstance(frame, pl.DataFrame):
-            frame = nw.from_native(frame, eager_only=True).to_polars()
+        frame = _as_polars(frame)
         self._columns = self._columns or frame.columns
         if differing := set(frame.columns) ^ set(self._columns):
             raise OffkilterError(
@@ -145,20 +163,23 @@ class TableWriter:
                 "Give every part the same columns."
             )
         frame = pl.DataFrame([frame[name] for name in self._columns])
+        self._writer = self._writer or self._stack.enter_context(self._context)
         if isinstance(self._writer, SheetWriter):
             self._writer.write(_flat(frame, pl.Categorical, pl.Enum, pl.Duration), highlight or {})
         else:
             self._writer.write(frame)
+        self._has_rows = True
 
 
 @contextmanager
 def _format_writer(
-    destination: Destination,
+    destination: Destination, is_live: bool
 ) -> Iterator[SheetWriter | _ParquetWriter | _TextWriter]:
     kind = format_of(destination)
     with ExitStack() as stack:
-        file = stack.enter_context(atomic_write(destination))
-        if kind in ("xlsx", "parquet"):
+        is_text = kind not in ("xlsx", "parquet")
+        file = stack.enter_context(atomic_write(destination, in_place=is_live and is_text))
+        if not is_text:
             scratch = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
             writer = (SheetWriter if kind == "xlsx" else _ParquetWriter)(file, scratch)
             if isinstance(writer, SheetWriter):
@@ -217,10 +238,8 @@ class _TextWriter:
 
 
 def _for_spreadsheets(cells: pl.Series) -> pl.Series:
-    if cells.dtype == pl.Datetime and cells.dtype.time_zone is None:  # type: ignore[attr-defined]
-        return cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f")  # with a T, Excel shows text
-    if cells.dtype == pl.Time:
-        return cells.dt.to_string("%H:%M:%S%.f")
+    if cells.dtype in (pl.Datetime, pl.Time) and not getattr(cells.dtype, "time_zone", None):
+        return dates.spelled(cells)
     if cells.dtype != pl.String or to_numbers(cells) is not None:
         return cells
     if not (risky := cells.str.contains(_FORMULA)).any():
@@ -257,17 +276,23 @@ class _ParquetWriter:
 
     def __init__(self, file: IO[bytes], scratch: Path) -> None:
         self._file, self._scratch = file, scratch
-        self._parts: list[Path] = []
+        self._parts: list[tuple[Path, set[str]]] = []  # each with its blank columns
 
     def write(self, frame: pl.DataFrame) -> None:
-        self._parts.append(self._scratch / f"{len(self._parts)}.arrow")
+        path = self._scratch / f"{len(self._parts)}.arrow"
+        self._parts.append((path, {cells.name for cells in frame if not cells.count()}))
         with _as_os_error():
-            frame.write_ipc(self._parts[-1], compression="lz4")
+            frame.write_ipc(path, compression="lz4")
 
     def finish(self) -> None:
-        parts = [pl.scan_ipc(part, glob=False) for part in self._parts] or [pl.LazyFrame()]
+        parts = []
+        never_filled = set.intersection(*[blank for _, blank in self._parts] or [set()])
+        for path, blank in self._parts:  # blanks have no say in a column's type
+            untyped = (pl.lit(None).alias(name) for name in blank - never_filled)
+            parts.append(pl.scan_ipc(path, glob=False).with_columns(untyped))
         with _as_os_error():
-            pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(self._file)
+            whole = pl.concat(parts or [pl.LazyFrame()], how="vertical_relaxed", parallel=False)
+            whole.sink_parquet(self._file)
 
 
 @contextmanager

@@ -56,11 +56,12 @@ def _check_path(destination: Destination, protect: Iterable[Destination]) -> Non
 
 @contextmanager
 def atomic_write(
-    destination: Destination, protect: Iterable[Destination] = ()
+    destination: Destination, protect: Iterable[Destination] = (), *, in_place: bool = False
 ) -> Iterator[IO[bytes]]:
     """A binary file that takes the place of `destination` only if the block ends without error.
 
-    Standard output ("-"), devices and named pipes are written directly. A link is followed.
+    Standard output ("-"), devices and named pipes are written directly, and so is a file
+    `in_place`. A link is followed.
     """
     check_path(destination, protect)
     with _naming(destination):
@@ -72,7 +73,7 @@ def atomic_write(
             with path.open("ab") as file:
                 yield file
         else:
-            with _replacing(path) as file:
+            with path.open("wb") if in_place else _replacing(path) as file:
                 yield file
 
 

@@ -126,11 +126,9 @@ def _are_numerals(cells: pl.Series, layout: Layout) -> bool:
     A sheet often has numbers as text by accident, so there it takes 1.1 beside 1.10, or 1E3.
     """
     cells = _blanked(cells, cells.is_in(BLANK_TEXT)).drop_nulls()
-    if cells.is_empty() or (cast := numbers.to_numbers(cells)) is None:
+    if cells.is_empty() or numbers.to_numbers(cells) is None:
         return False
-    if layout.sheet is None:
-        return True
-    return cast.n_unique() < cells.n_unique() or bool(cells.str.contains(r"^\d+E\d+$").any())
+    return layout.sheet is None or numbers.are_labels(cells)
 
 
 def _plain_numbers(cells: pl.Series) -> _Column | None:

@@ -67,6 +67,13 @@ def read(cells: pl.Series, found: Readings, order: str | None) -> pl.Series:
     return dates if dates.count() == cells.count() else dates.cast(pl.String).fill_null(cells)
 
 
+def spelled(cells: pl.Series) -> pl.Series:
+    """Dates and times as text that a spreadsheet understands, which it does not with a T."""
+    if cells.dtype == pl.Datetime:
+        return cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+    return cells.dt.to_string("%H:%M:%S%.f") if cells.dtype == pl.Time else cells.cast(pl.String)
+
+
 def are_durations(cells: pl.Series, sample: pl.Series, *, is_known: bool) -> bool:
     """Whether most cells are lengths of time: in a column `is_known` to hold numbers, by a
     spelling that no time of day has, or since they go up and down within the first hour."""

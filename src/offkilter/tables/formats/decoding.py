@@ -20,8 +20,9 @@ _EAST_ASIAN = ("cp932", "cp949", "gb18030")
 class Transcoder:
     """Turns blocks into UTF-8. The encoding is settled by the first lines that are not ASCII."""
 
-    def __init__(self, given: str | None, earlier: str | None) -> None:
+    def __init__(self, given: str | None, earlier: str | None, is_live: bool = False) -> None:
         self.encoding = given and codecs.lookup(given).name
+        self._is_live = is_live  # noise on a pipe spoils its own line, and no other
         # A word or two may fit several East Asian encodings; the earlier file's is the likely one.
         self._likely = [
             *_UNICODE,
@@ -40,15 +41,18 @@ class Transcoder:
                 self.encoding = chardet.detect(
                     sample, include_encodings=self._likely, compat_names=False
                 )["encoding"]
-                if self.encoding is None:
+                if self.encoding is None and not self._is_live:
                     raise _undecodable("it is not a table in any usual format or text encoding")
                 break
             rest = rest[end:]
             limits.check_row_bytes(len(rest))
+            if lines:  # which rule out UTF-16
+                self._likely = [name for name in self._likely if "16" not in name]
             yield lines
             if not block:
                 return
-        decoder = codecs.getincrementaldecoder(self.encoding)()
+        errors = "backslashreplace" if self._is_live else "strict"
+        decoder = codecs.getincrementaldecoder(self.encoding or "utf-8")(errors)
         try:
             yield decoder.decode(rest).encode()
             for block in blocks:
@@ -65,7 +69,7 @@ def _beyond_ascii(text: bytes) -> bytes:
         return text[: 1 << 16]
     lines = () if text.isascii() else (line for line in io.BytesIO(text) if not line.isascii())
     cells = re.split(rb"[,;\t\r\n]", b"".join(islice(lines, 2000)))
-    return b"".join(dict.fromkeys(cell for cell in cells if not cell.isascii()))
+    return b"".join(dict.fromkeys(cell for cell in cells if not cell.isascii())).lstrip(b"\xff\xfe")
 
 
 def _undecodable(cause: str) -> OffkilterError:

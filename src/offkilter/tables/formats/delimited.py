@@ -9,15 +9,14 @@ from itertools import chain, islice
 
 import polars as pl
 
-from offkilter.errors import OffkilterError
-from offkilter.tables.formats import limits
+from offkilter.tables.formats import limits, stopping
 from offkilter.tables.formats.clean_csv import read_clean_csv
 from offkilter.tables.formats.decoding import BOM, Transcoder
 from offkilter.tables.formats.dialect import Dialect, csv_reader, find_dialect, split_lines
 from offkilter.tables.formats.header import HEAD_ROWS
 from offkilter.tables.formats.layout import Facts, name_key
 from offkilter.tables.formats.options import ReadOptions, option
-from offkilter.tables.formats.raw_rows import RawRows
+from offkilter.tables.formats.raw_rows import Fault, RawRows
 from offkilter.tables.formats.sources import Opened
 from offkilter.tables.formats.vocabulary import SUMMARY, are_units
 
@@ -26,6 +25,7 @@ _WHOLE_ROWS = re.compile(
     rb'(?:(?:(?<![^\n,;\t| ])"(?:[^"]++|"")*+"|[^"\n]++|(?<=[^\n,;\t| ])")*+\n)*+'
 )
 _LINES_TO_SEE_A_HEADER = 20
+_MOST_QUOTED_LINES = 100
 
 
 def read_delimited(
@@ -35,8 +35,9 @@ def read_delimited(
     if whole and source.path and (cells := read_clean_csv(source.path, options, like)):
         yield cells
         return
-    transcoder = Transcoder(options.encoding, like.get("encoding"))
-    blocks = _whole_rows(transcoder([source.stream.read()] if whole else source.blocks()))
+    is_live = source.live is not None
+    transcoder = Transcoder(options.encoding, like.get("encoding"), is_live)
+    blocks = _whole_rows(transcoder([source.stream.read()] if whole else source.blocks()), is_live)
     head = b""
     for block in blocks:
         head += block
@@ -47,15 +48,16 @@ def read_delimited(
     del head
     rows_before = 0
     for block in chain(body or [b""], blocks):
-        faults: dict[int, str] = {}
-        frame = _split(block, dialect, rows_before, faults)
-        yield replace(dialect.cells(frame, transcoder.encoding, rows_before), faults=faults)
+        faults: dict[int, Fault] = {}
+        frame = _split(block, dialect, faults)
+        cells = dialect.cells(frame, transcoder.encoding, rows_before)
+        yield replace(cells, faults=faults, is_live=is_live)
         rows_before += frame.height
 
 
-def _whole_rows(blocks: Iterable[bytes]) -> Iterator[bytes]:
+def _whole_rows(blocks: Iterable[bytes], is_live: bool) -> Iterator[bytes]:
     """Blocks cut between rows, with line feeds for line ends."""
-    rest, after_return, is_first = b"", False, True
+    rest, last_row, after_return, is_first = b"", b"", False, True
     for block in blocks:
         if not block:
             continue
@@ -66,11 +68,23 @@ def _whole_rows(blocks: Iterable[bytes]) -> Iterator[bytes]:
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         block = rest + block
         end = _end_of_rows(block)
+        if end:
+            last_row = block[block.rfind(b"\n", 0, end - 1) + 1 : end]
+        if is_live and _is_never_closed(block[end:], last_row):
+            end = block.rfind(b"\n") + 1
         rest = block[end:]
         limits.check_row_bytes(len(rest))
         if end:
             yield block[:end]
-    yield rest
+    yield rest[: rest.rfind(b"\n") + 1] if stopping.is_stopped() else rest
+
+
+def _is_never_closed(text: bytes, last_row: bytes) -> bool:
+    """Whether an open quote has taken in a whole record, so that waiting would stall a pipe."""
+    separator = max(b",;\t|", key=last_row.count)
+    lines = text.split(b"\n")[1:-1]
+    is_record = (line.count(separator) >= last_row.count(separator) for line in lines)
+    return len(lines) > _MOST_QUOTED_LINES or any(is_record)
 
 
 def _end_of_rows(text: bytes) -> int:
@@ -98,9 +112,7 @@ def _is_enough(head: bytes, options: ReadOptions, like: Facts) -> bool:
     return any(not SUMMARY.search(cells[0]) and not are_units(cells) for cells in filled)
 
 
-def _split(
-    block: bytes, dialect: Dialect, rows_before: int, faults: dict[int, str]
-) -> pl.DataFrame:
+def _split(block: bytes, dialect: Dialect, faults: dict[int, Fault]) -> pl.DataFrame:
     limits.check_padding(block.count(b"\n"), len(dialect.schema), len(block))
     if block and not dialect.is_padded:
         try:
@@ -115,37 +127,49 @@ def _split(
             )
         except pl.exceptions.PolarsError:
             pass
-    rows = _irregular_rows(block, dialect, dialect.header.rows_before_data + rows_before, faults)
+    rows = _irregular_rows(block, dialect, faults)
     parts = iter(lambda: list(islice(rows, 50_000)), [])
     return pl.concat([dialect.frame_of(part) for part in chain([[]], parts)])
 
 
 def _irregular_rows(
-    block: bytes, dialect: Dialect, rows_before: int, faults: dict[int, str]
+    block: bytes, dialect: Dialect, faults: dict[int, Fault]
 ) -> Iterator[list[str]]:
     """Rows with stray quotes or spare separators. One that is too wide may be a footer, so it is
     only entered in `faults`, with its spare cells joined to its last."""
     width, separator = len(dialect.schema), dialect.separator
     lines = [line.decode() for line in io.BytesIO(block)]
-    start, number = 0, rows_before + 1
-    try:
-        for row, end in split_lines(lines, separator, dialect.alignment):
-            if any("\n" in cell for cell in row):
-                list(csv_reader(lines[start:end], separator, strict=True))
-            if any(cell.strip() for cell in row[width:]):
-                faults[number] = (
-                    f"row {number} has {len(row)} cells but the header has {width}: "
-                    f"{lines[start].strip()[:80]!r}. Put quotes around cells that contain "
-                    f"{separator!r}; or if the table was misjudged, pass an option such as "
-                    f"{option('separator', ';')} or {option('header_row', number)}."
-                )
-                row[width - 1 :] = [separator.join(row[width - 1 :])]
-            yield row
-            start, number = end, number + 1
-    except csv.Error as error:
-        if "limit" in str(error):
-            raise limits.long_cell(f"row {number}") from None
-        raise OffkilterError(
-            f"row {number} opens a quote that is not closed: {lines[start].strip()[:80]!r}. "
-            "Close or remove it."
-        ) from None
+    for at, (row, line, fault) in enumerate(_rows_of(lines, dialect)):
+        if not fault and any(cell.strip() for cell in row[width:]):
+            fault = Fault.of(
+                f"has {len(row)} cells but the header has {width}",
+                line,
+                f"Put quotes around cells that contain {separator!r}; or if the table was "
+                f"misjudged, pass {option('separator', ';')} or {option('header_row', 1)} "
+                "with the right value",
+            )
+        if fault:
+            faults[at] = fault
+            row[width - 1 :] = [separator.join(row[width - 1 :])]
+        yield row
+
+
+def _rows_of(lines: list[str], dialect: Dialect) -> Iterator[tuple[list[str], str, Fault | None]]:
+    """Each row with its first line. After a line that cannot be split, the next starts afresh."""
+    start = 0
+    while (first := start) < len(lines):
+        rest = map(lines.__getitem__, range(first, len(lines)))
+        try:
+            for row, n_lines in split_lines(rest, dialect.separator, dialect.alignment):
+                if any("\n" in cell for cell in row):
+                    list(csv_reader(lines[start : first + n_lines], dialect.separator, strict=True))
+                yield row, lines[start], None
+                start = first + n_lines
+        except csv.Error:
+            line, limit = lines[start].rstrip("\n"), limits.MAX_CELL_LENGTH
+            fault = Fault.of("opens a quote that is not closed", line, "Close or remove it")
+            if len(line) > limit:
+                what = f"has a cell past the limit of {limit:,} characters"
+                fault = Fault.of(what, line, "Shorten it")
+            yield line[:limit].split(dialect.separator), line, fault
+            start += 1

@@ -74,7 +74,7 @@ def csv_reader(lines: Iterable[str], separator: str, strict: bool = False) -> An
 
 
 def split_lines(
-    lines: list[str], separator: str, alignment: Alignment | None
+    lines: Iterable[str], separator: str, alignment: Alignment | None
 ) -> Iterator[tuple[list[str], int]]:
     """Each row, with the number of lines up to its end."""
     if alignment:
@@ -98,7 +98,8 @@ def find_dialect(head: bytes, options: ReadOptions, like: Facts) -> Dialect:
             rows.append(row)
             ends.append(end)
     except csv.Error:
-        raise limits.long_cell(f"row {len(rows) + 1}") from None
+        if not any(map(any, rows[max(0, skipped - 1) :])):  # else it is reported with the data
+            raise limits.long_cell(f"row {len(rows) + 1}") from None
     header = find_header(rows, options.header_row, like)
     sample = rows[header.rows_before_data :][:HEAD_ROWS]
     if header.row:  # cells past the header's end mean that a row has slipped, and get no column

@@ -124,6 +124,14 @@ def are_codes(plain: pl.Series) -> bool:
     return bool(suspects.str.contains(_CODE).any() and not plain.str.contains(r"[.eE-]").any())
 
 
+def are_labels(cells: pl.Series) -> bool:
+    """Whether text would change if taken for numbers: 1.1 beside 1.10, 7 beside 007, or 1E3."""
+    cast = cells.cast(pl.Float64, strict=False)
+    plain = cells.filter(cast.is_not_null())
+    is_merged = cast.drop_nulls().n_unique() < plain.n_unique()
+    return is_merged or are_codes(plain) or bool(plain.str.contains(r"^[0-9]+E[0-9]+$").any())
+
+
 def has_long_digits(cast: pl.Series) -> bool:
     largest = cast.max()
     return isinstance(largest, int | float) and largest >= 10**MAX_EXACT_DIGITS

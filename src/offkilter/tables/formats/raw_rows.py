@@ -2,14 +2,30 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from offkilter.errors import OffkilterError
 from offkilter.tables.formats.header import Header
 from offkilter.tables.formats.layout import Layout
 
 STORED_TYPES = pl.Enum(["text", "boolean", "duration", "other"])
+
+
+class Fault(NamedTuple):
+    """Why a line cannot be a record. A file is refused for it, and a pipe goes on."""
+
+    what: str  # follows "row 7" or "the line"
+    advice: str
+
+    @classmethod
+    def of(cls, what: str, line: str, advice: str) -> Fault:
+        return cls(f"{what}: {line.strip()[:80]!r}", advice)
+
+    def error(self, row: int) -> OffkilterError:
+        return OffkilterError(f"row {row} {self.what}. {self.advice}.")
 
 
 @dataclass(frozen=True)
@@ -21,7 +37,8 @@ class RawRows:
     header: Header | None = None  # None in a format that holds nothing but records
     written: Callable[[], pl.DataFrame] | None = None  # where `frame` is not as the file has it
     stored: pl.DataFrame | None = None  # each cell's type, where `frame` has only its text
-    faults: Mapping[int, str] = frozendict()  # by row number, why it cannot be a record
+    faults: Mapping[int, Fault] = frozendict()  # by position in `frame`
+    is_live: bool = False  # from a pipe, which no line may end
     index: tuple[str, ...] = ()  # columns that only number the rows
 
     def kept(

@@ -12,17 +12,19 @@ import numpy as np
 import polars as pl
 
 from offkilter.errors import OffkilterError
-from offkilter.tables.formats import limits
+from offkilter.tables.formats import limits, stopping
 from offkilter.tables.formats.decoding import BOM, Transcoder
 from offkilter.tables.formats.layout import Layout
 from offkilter.tables.formats.options import ReadOptions
-from offkilter.tables.formats.raw_rows import RawRows
+from offkilter.tables.formats.raw_rows import Fault, RawRows
 from offkilter.tables.formats.sources import Opened
 
 PARQUET_MAGIC = b"PAR1"
 _CELLS_PER_SLICE = 4_000_000
 _CELLS_LOADED = 40_000_000
 _TEXT_BYTES_PER_SLICE = 32 << 20
+_DAMAGE = pl.exceptions.PolarsError, pl.exceptions.PanicException, ValueError, RecursionError
+_NO_OBJECT = re.compile(rb"\n[ \t]*+[^{\s]")
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -72,33 +74,48 @@ def _within_bytes(frame: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
 
 
 def read_json_lines(source: Opened, options: ReadOptions, whole: bool) -> Iterator[RawRows]:
-    transcoder = Transcoder(options.encoding, None)
+    is_live = source.live is not None
+    transcoder = Transcoder(options.encoding, None, is_live)
     blocks = _whole_lines(transcoder([source.stream.read()] if whole else source.blocks()))
     names: dict[str, None] = {}
-    first_row = 1
+    first_row, waiting = 1, b""
     for lines in [b"".join(blocks)] if whole else blocks:
-        frame = _parse_json_lines(lines.removeprefix(BOM).lstrip())
+        faults: dict[int, Fault] = {}
+        frame = _parse_json_lines(waiting + lines.removeprefix(BOM).lstrip(), faults)
+        if faults and not is_live:
+            raise faults[min(faults)].error(first_row + min(faults))
         names |= dict.fromkeys(frame.columns)
         limits.check_columns(len(names))
+        if waiting := b"" if names else waiting + lines:  # a bad line needs columns to be blank in
+            continue
         found = {cells.name: cells for cells in frame if cells.dtype != pl.Null}
         blank = pl.Series([None] * frame.height, dtype=pl.String)
         frame = pl.DataFrame({name: found.get(name, blank) for name in names})
         layout = Layout("JSON Lines", transcoder.encoding or "utf-8")
-        yield RawRows(frame, tuple(names), layout, first_row)
+        yield RawRows(frame, tuple(names), layout, first_row, faults=faults, is_live=is_live)
         first_row += frame.height
 
 
-def _parse_json_lines(lines: bytes) -> pl.DataFrame:
+def _parse_json_lines(lines: bytes, faults: dict[int, Fault]) -> pl.DataFrame:
     with _refusing("JSON Lines (one object on each line)"):
         try:
             return _parse_strictly(lines)
-        except pl.exceptions.PolarsError:  # NaN, as Python writes it, or values of mixed types
-            return _parse_leniently(lines)
+        except OffkilterError:
+            raise
+        except _DAMAGE:  # a bad line, NaN as Python writes it, or values of mixed types
+            return _parse_leniently(lines, faults)
 
 
-def _parse_leniently(lines: bytes) -> pl.DataFrame:
+def _parse_leniently(lines: bytes, faults: dict[int, Fault]) -> pl.DataFrame:
     """Only a column whose values differ in type becomes text."""
-    rows = [dict(_flattened(json.loads(line))) for line in lines.splitlines() if line.strip()]
+    rows: list[dict[str, Any]] = []
+    for line in filter(bytes.strip, lines.splitlines()):
+        try:
+            rows.append(dict(_flattened(json.loads(line))))
+        except ValueError, RecursionError:
+            advice = "JSON Lines has one object on each line; correct or remove this one"
+            faults[len(rows)] = Fault.of("is not a valid JSON object", line.decode(), advice)
+            rows.append({})
     names = dict.fromkeys(name for row in rows for name in row)
     limits.check_columns(len(names))
     limits.check_padding(len(rows), len(names), len(lines))
@@ -106,18 +123,20 @@ def _parse_leniently(lines: bytes) -> pl.DataFrame:
     def column(name: str) -> pl.Series:
         cells = [row.get(name) for row in rows]
         kinds = set(map(type, cells)) - {type(None)}
+        if not kinds:
+            return pl.Series(name, cells, pl.Null)
         if kinds in ({bool}, {float}, {int, float}, {int}):
             with suppress(OverflowError, TypeError):
                 return pl.Series(name, cells, pl.Float64 if float in kinds else None)
         texts = [cell if isinstance(cell, str | None) else json.dumps(cell) for cell in cells]
         return pl.Series(name, texts, pl.String)
 
-    return pl.DataFrame([column(name) for name in names])
+    return pl.DataFrame([column(name) for name in names] or None, height=len(rows))
 
 
 def _flattened(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     if not isinstance(record, dict):
-        raise ValueError(f"{json.dumps(record)[:40]} is no object")
+        raise ValueError("no object")
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
@@ -126,6 +145,10 @@ def _flattened(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _parse_strictly(lines: bytes) -> pl.DataFrame:
+    if not lines.startswith(b"{") or _NO_OBJECT.search(
+        lines
+    ):  # polars would take it for a row of blanks
+        raise ValueError("no object")
     order = json.loads(io.BytesIO(lines).readline())  # polars shuffles the keys of long objects
     schema = pl.scan_ndjson(lines, infer_schema_length=None).collect_schema()
     limits.check_columns(len(schema))
@@ -144,7 +167,7 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
         limits.check_row_bytes(len(rest))
         if lines.strip():
             yield lines + end
-    if rest.strip():
+    if rest.strip() and not stopping.is_stopped():
         yield rest
 
 
@@ -154,12 +177,7 @@ def _refusing(format_name: str) -> Iterator[None]:
         yield
     except OffkilterError:
         raise
-    except (
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-        ValueError,
-        RecursionError,
-    ) as error:
+    except _DAMAGE as error:
         cause = str(error).partition("\n")[0][:200]
         raise OffkilterError(
             f"it is not valid {format_name}: {cause!r}. Copy or export it again."

@@ -13,7 +13,7 @@ from offkilter.tables.formats.cell_types import PADDING
 from offkilter.tables.formats.header import Header
 from offkilter.tables.formats.layout import SkippedRow
 from offkilter.tables.formats.options import ReadOptions, option
-from offkilter.tables.formats.raw_rows import RawRows
+from offkilter.tables.formats.raw_rows import Fault, RawRows
 
 _CONTEXT_ROWS = 300
 _MOST_NAMED = 6
@@ -49,7 +49,7 @@ class _Sieve:
         self.header, self.footer_rows = header, footer_rows
         self.earlier: pl.DataFrame | None = None  # rows given out already, then those held back
         self.n_held = self.n_records = 0
-        self.faults: dict[int, str] = {}
+        self.faults: dict[int, Fault] = {}  # by row number
         self.heading: str | None = None
         self.left_out: list[SkippedRow] = []
         self.footer: list[SkippedRow] = []
@@ -59,10 +59,13 @@ class _Sieve:
         frame = raw.frame if self.earlier is None else pl.concat([self.earlier, raw.frame])
         first_row = raw.first_row - (frame.height - raw.frame.height)
         start = frame.height - raw.frame.height - self.n_held
-        self.faults |= raw.faults
+        self.faults |= {raw.first_row + at: fault for at, fault in raw.faults.items()}
         keep = ~is_empty(frame)
+        keep[[row - first_row for row in self.faults]] = True
         filled = np.flatnonzero(keep) if not keep.all() else np.arange(frame.height)
         found = self._asides(frame, filled, first_row)
+        if raw.is_live and found.tables:  # rows that no longer fit are flagged, not left unread
+            found = Asides(int(filled[-1]) + 1, found.roles)
         end = max(start, found.end)
         roles = {row: role for row, role in found.roles.items() if start <= row < end}
         keep[:start] = keep[end:] = keep[list(roles)] = False
@@ -80,9 +83,11 @@ class _Sieve:
             self.other_tables = [listed(row, "another table") for row, _ in found.tables]
         held = filled[np.searchsorted(filled, end) :][: 0 if found.tables else None]
         self.footer = [listed(row, "footer") for row in held]
-        for number, fault in self.faults.items():
-            if 0 <= number - first_row < frame.height and keep[number - first_row]:
-                raise OffkilterError(fault)
+        faults = {row: fault for row, fault in self.faults.items() if keep[row - first_row]}
+        if faults and not raw.is_live:
+            raise faults[min(faults)].error(min(faults))
+        places = np.searchsorted(np.flatnonzero(keep) + first_row, list(faults)) if faults else ()
+        raw = replace(raw, faults=dict(zip(map(int, places), faults.values(), strict=True)))
         self.faults = {row: fault for row, fault in self.faults.items() if row >= first_row + end}
         self.earlier, self.n_held = frame[max(0, end - _CONTEXT_ROWS) :], frame.height - end
         layout = replace(
@@ -100,7 +105,7 @@ class _Sieve:
         if self.footer_rows is not None:
             end = int(filled[-1 - self.footer_rows]) + 1
             return Asides(end, dict.fromkeys(repeats, "header again"))
-        faulty = [row - first_row for row in self.faults if row >= first_row]
+        faulty = [row - first_row for row in self.faults]
         found = find_asides(frame, filled, self.header, [*repeats, *faulty])
         found.roles |= dict.fromkeys(repeats, "header again")
         return found

@@ -13,11 +13,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from offkilter.errors import OffkilterError
-from offkilter.tables.formats import limits
+from offkilter.tables.formats import limits, stopping
 
 Source = str | os.PathLike[str] | IO[bytes]
 
@@ -80,7 +81,7 @@ def _matches(pattern: str) -> list[Path]:
 class Opened:
     stream: io.BufferedReader[Any]
     path: Path | None  # set if the bytes of the stream are those of a regular file
-    live: IO[bytes] | None  # set if more may arrive later, as on a pipe
+    live: IO[bytes] | None  # set if rows are answered as they arrive, from a pipe
 
     def blocks(self) -> Iterator[bytes]:
         """Blocks of bounded size. From a pipe, a block is whatever has arrived."""
@@ -106,8 +107,10 @@ def _has_more(pipe: Any) -> bool:
 class _Borrowed(io.RawIOBase):
     """Any binary file object as a raw stream that can be buffered and is never closed."""
 
-    def __init__(self, file: Any) -> None:
+    def __init__(self, file: Any, is_live: bool = False) -> None:
         self._file, self._read = file, getattr(file, "read1", file.read)
+        if is_live:
+            self._read = partial(stopping.until_stopped, self._read)
 
     def readable(self) -> bool:
         return True
@@ -161,9 +164,10 @@ def _open(source: Source, stack: ExitStack, whole: bool) -> Opened:
     if path is None and hasattr(signal, "siginterrupt"):
         # polars asks for interrupted reads to resume, which makes a silent pipe deaf to Ctrl-C.
         signal.siginterrupt(signal.SIGINT, True)
-    stream = io.BufferedReader(_Borrowed(file), 1 << 16)
+    live = None if whole or is_seekable(file) else file
+    stream = io.BufferedReader(_Borrowed(file, live is not None), 1 << 16)
     if stream.peek(2)[:2] != b"\x1f\x8b":
-        return Opened(stream, path, None if is_seekable(file) else file)
+        return Opened(stream, path, live)
     packed: IO[bytes] = io.BytesIO(_within_limits(stream.read())) if whole else stream
     return Opened(io.BufferedReader(_Borrowed(gzip.GzipFile(fileobj=packed)), 1 << 16), None, None)
 

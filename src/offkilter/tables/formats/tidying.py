@@ -1,7 +1,7 @@
 """From cells to a table: rows that are no records and unwanted columns go, and text is typed."""
 
 import difflib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -10,6 +10,7 @@ import polars as pl
 from offkilter.errors import OffkilterError, warn
 from offkilter.tables.formats import limits
 from offkilter.tables.formats.blank_codes import find_blank_codes, without_codes
+from offkilter.tables.formats.carrying import carried
 from offkilter.tables.formats.cell_types import type_cells
 from offkilter.tables.formats.layout import Facts, Layout, name_key
 from offkilter.tables.formats.naming import unique_names
@@ -27,6 +28,8 @@ class Table:
     frame : the rows, typed.
     name : the file's name, for messages.
     layout : every guess, the rows that were skipped, and the columns' units.
+    faults : from a pipe, the position of each line that could not be read, with the reason. Its
+        row in `frame` is blank.
 
     Example
     -------
@@ -43,6 +46,7 @@ class Table:
     name: str
     layout: Layout
     _written: Callable[[], pl.DataFrame] = field(repr=False)
+    faults: Mapping[int, str] = frozendict()
 
     @cached_property
     def as_written(self) -> pl.DataFrame:
@@ -54,32 +58,14 @@ class Table:
 
     def for_format(self, format: str) -> pl.DataFrame:
         """The cells to write so that none changes, in a format as `format_of` names it."""
-        written, stored = self.as_written, self.layout.stored
-        if format in ("csv", "tsv"):
-            return written
-        if format == "xlsx":  # which would store text that looks like a number as one
-            texts = [name for name in written.columns if stored.get(name) == "text"]
-            return written.with_columns(written[name].cast(pl.Categorical) for name in texts)
-        if self.layout.header_row is None:
-            return written
-        return pl.DataFrame(
-            [_restored(cells, written[cells.name], stored.get(cells.name)) for cells in self.frame]
-        )
+        return carried(self.frame, self.as_written, self.layout, format)
 
     def slice(self, start: int, length: int) -> Table:
         frame = self.frame.slice(start, length)
-        return Table(frame, self.name, self.layout, lambda: self.as_written.slice(start, length))
-
-
-def _restored(typed: pl.Series, written: pl.Series, stored: str | None) -> pl.Series:
-    """A cell that was read as blank, such as -999 or NA, gets its value back if its type allows."""
-    if stored == "text":
-        return written
-    if stored == "duration" and typed.dtype.is_numeric():
-        return (typed * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
-    if typed.has_nulls() and (typed.dtype.is_numeric() or typed.dtype == pl.String):
-        return typed.fill_null(written.cast(typed.dtype, strict=False))
-    return typed
+        faults = {at - start: why for at, why in self.faults.items() if 0 <= at - start < length}
+        return Table(
+            frame, self.name, self.layout, lambda: self.as_written.slice(start, length), faults
+        )
 
 
 def merge_facts(earlier: Facts, layout: Layout) -> Facts:
@@ -106,7 +92,12 @@ def tidy(runs: Iterable[RawRows], name: str, options: ReadOptions, like: Facts) 
         index = {key: key for key in raw.index if name_key(key) not in like.get("kinds", {})}
         chosen = _chosen({key: names[key] for key in names if key not in index}, options)
         frame = _named(raw.frame, chosen)
-        _check_lengths(frame)
+        if not raw.is_live:
+            _check_lengths(frame)
+        faults = {at: f"the line {fault.what}" for at, fault in raw.faults.items()}
+        if faults:
+            frame = pl.DataFrame([_blank_at(cells, list(faults)) for cells in frame])
+            warn(f"{name}: a line that cannot be read is kept as a blank row.")
         layout = replace(
             raw.layout,
             empty_columns=empty_columns,
@@ -121,7 +112,11 @@ def tidy(runs: Iterable[RawRows], name: str, options: ReadOptions, like: Facts) 
         )
         like, is_first = merge_facts(like, layout), False
         written = partial(_as_written, raw.written or raw.frame.clone, chosen | index)
-        yield Table(without_codes(typed, layout.blank_codes), name, layout, written)
+        yield Table(without_codes(typed, layout.blank_codes), name, layout, written, faults)
+
+
+def _blank_at(cells: pl.Series, rows: list[int]) -> pl.Series:
+    return cells.clone().scatter(rows, None) if cells.dtype == pl.String else cells
 
 
 def _stored_type(raw: RawRows, key: str) -> str | None:

@@ -22,7 +22,7 @@ from offkilter.tables.formats.raw_rows import STORED_TYPES, RawRows
 from offkilter.tables.formats.xlsx_survey import SheetSurvey, survey_sheets
 
 ZIP_MAGIC, XLS_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_TYPES = frozendict({str: "text", bool: "boolean", dt.timedelta: "duration"})
+_TYPES = frozendict({str: "text", bool: "boolean", dt.timedelta: "duration", dt.time: "duration"})
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
