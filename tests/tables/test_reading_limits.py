@@ -49,7 +49,7 @@ def test_refusals_under_a_memory_cap(tmp_path):
     long_cell = b"x" * (limits.MAX_CELL_LENGTH + 1)
     cases = [
         (header(limits.MAX_COLUMNS + 1) * 2, "20,001 columns"),
-        (b"a,b\n" + long_cell + b",1\n", "row 2 has a cell past the limit"),
+        (b"a,b\n" + long_cell + b",1\n", "column 'a' has a cell past the limit"),
         (b"a,b\n" + b"x,1\n" * 3000 + long_cell + b",1\n", "column 'a' has a cell past the limit"),
         (b"x" * (limits.MAX_ROW_BYTES + 1), "longer than the limit"),
         (header(1000) + b"1\n" * 300_000, "nearly all empty"),

@@ -61,7 +61,7 @@ def main() -> None:
     try:
         with warnings.catch_warnings(), progress.shown_by(terminal.ProgressDisplay()):
             warnings.showwarning = terminal.show_warning
-            app()
+            app(windows_expand_args=False)  # which would split a pattern into several arguments
     except OffkilterError as error:
         _fail(str(error))
     except OSError as error:

@@ -1,5 +1,6 @@
 """From options and file names to tables."""
 
+import re
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -48,3 +49,12 @@ def read_for(model: Any, source: str, reading: Reading) -> Table:
 def remember_reading(model: Any, table: Table, reading: Reading) -> None:
     options = {name: getattr(read_options(reading), name) for name in _REMEMBERED}
     model.reading_ = {"options": options, "facts": table.layout.facts()}
+    # A percentage may have been read as a share, and a name may state its unit already.
+    units = {
+        name: unit
+        for name, unit in table.layout.units.items()
+        if unit != "%" and unit not in re.split(r"[\s()\[\]]", name)[1:]
+    }
+    schema = model.fitted_.schema
+    columns = tuple(replace(each, unit=units.get(each.name, "")) for each in schema.columns)
+    model.fitted_ = replace(model.fitted_, schema=replace(schema, columns=columns))

@@ -24,5 +24,6 @@ def scan(
     detector, table = models.new_detector(fitting, jobs), inputs.read(data, reading)
     with terminal.about(table.name):
         model = fit_scan(table.frame, models.with_columns(detector, choices, table))
+        inputs.remember_reading(model, table, reading)
         findings = model.findings(fdr=outputs.fdr)
     results.deliver(model, findings, table, outputs)

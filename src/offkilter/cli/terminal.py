@@ -17,6 +17,8 @@ from offkilter.errors import OffkilterError
 from offkilter.progress import Advance
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+# Windows' classic console prints an escape sequence where others would obey it.
+_CLEAR = f"\r{' ' * 60}\r" if os.name == "nt" else "\r\x1b[K"
 _QUIET_SECONDS, _LOG_SECONDS = 0.5, 3.0
 
 
@@ -30,7 +32,7 @@ def show(lines: list[str], stream: TextIO | None = None) -> None:
 
 def tell(message: str) -> None:
     """A message, as opposed to data: it goes to standard error."""
-    print("\r\x1b[K" * sys.stderr.isatty() + printable(message), file=sys.stderr, flush=True)
+    print(_CLEAR * sys.stderr.isatty() + printable(message), file=sys.stderr, flush=True)
 
 
 def aligned(rows: list[list[str]], right: tuple[int, ...] = ()) -> list[str]:
@@ -119,7 +121,7 @@ class ProgressDisplay:
             if (now := time.monotonic()) >= due:
                 due, shown = now + (0.1 if live else _LOG_SECONDS), True
                 text = printable(f"{label}: {done / total:.0%}" if total else f"{label}: {done:,}")
-                sys.stderr.write(f"\r\x1b[K{text}" if live else f"{text}\n")
+                sys.stderr.write(_CLEAR + text if live else f"{text}\n")
                 sys.stderr.flush()
 
         self._busy = True
@@ -128,4 +130,4 @@ class ProgressDisplay:
         finally:
             self._busy = False
             if live and shown:
-                sys.stderr.write("\r\x1b[K")
+                sys.stderr.write(_CLEAR)

@@ -81,12 +81,14 @@ class Phrases:
         mean, scale = float(self.fitted.gaussian.mean[j]), float(self.fitted.gaussian.scale[j])
         if max(abs(alone), abs(given_rest)) < _UNREMARKABLE:
             return self._odd_combination(suspect)
+        unit = f" {unit}" if (unit := self.fitted.schema.watched[j].unit) else ""
         independent = not partners or (spread > 0.9 * scale and abs(alone) > 0.7 * abs(given_rest))
         if independent or abs(alone) >= min(PLAINLY_OUT, abs(given_rest)):
-            expected = f"{measured(mean, scale)} +/- {measured(scale, scale)}"
-            return Reason((name,), f"{name} is {observed(value, scale)}; expected {expected}")
+            expected = f"expected {measured(mean, scale)} +/- {measured(scale, scale)}"
+            return Reason((name,), f"{name} is {observed(value, scale)}{unit}; {expected}")
         expected = f"{measured(value - given_rest * spread, spread)} +/- {measured(spread, spread)}"
-        text = f"{name} is {observed(value, spread)}; expected {expected} given {listed(partners)}"
+        found = observed(value, spread) + unit
+        text = f"{name} is {found}; expected {expected} given {listed(partners)}"
         # With one partner, either of the two may be the cell that is wrong.
         return Reason((name, *partners) if len(partners) == 1 else (name,), text)
 

@@ -4,7 +4,6 @@ import json
 import zipfile
 from collections.abc import Callable, Iterable
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from offkilter.errors import OffkilterError
 from offkilter.storage.encoding import Decoder, Encoder, Record, rebuilt
 from offkilter.storage.migrations import MIGRATIONS
 from offkilter.stored import Stored
-from offkilter.tables.formats.sources import TABLE_SUFFIX
+from offkilter.tables.formats.sources import TABLE_SUFFIX, as_path
 from offkilter.tables.writing import atomic_write
 
 FORMAT_VERSION = len(MIGRATIONS) + 1
@@ -52,7 +51,7 @@ def write(path: str | PathLike[str], saved: Saved) -> None:
 def read[Result](path: str | PathLike[str], restore: Callable[[Saved], Result]) -> Result:
     """What `restore` makes of the file. Whatever it trips on counts as damage."""
     try:
-        file = Path(path).open("rb")  # noqa: SIM115
+        file = as_path(path).open("rb")
     except OSError as error:
         raise OffkilterError(f"{path}: {error.strerror}. Check the model's path.") from error
     try:
@@ -71,7 +70,7 @@ def read[Result](path: str | PathLike[str], restore: Callable[[Saved], Result]) 
 
 def is_model_file(path: str | PathLike[str]) -> bool:
     """By its name or its first bytes, so that a cut-off model is not read as a table."""
-    path = Path(path)
+    path = as_path(path)
     if path.suffix.lower() == ".okm":
         return True
     if not path.is_file():

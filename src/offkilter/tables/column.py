@@ -17,6 +17,7 @@ class Column(Stored, tag="column"):
     levels: tuple[str, ...] | None = None  # of a category; one alone makes it a constant
     value: float | None = None  # of a constant number
     blank_words: tuple[str, ...] = ()  # text so usual among its numbers that it counts as blank
+    unit: str = ""  # of a number, if its file gave one
 
     @classmethod
     def set_aside(cls, name: str, type: ColumnType, why: str) -> Column:

@@ -1,5 +1,6 @@
 """Writing a file so that it is either whole or as it was."""
 
+import errno
 import ntpath
 import os
 import secrets
@@ -84,6 +85,8 @@ def _naming(destination: Destination) -> Iterator[None]:
     except BrokenPipeError:  # the reader has had enough, which is no fault
         raise
     except OSError as error:
+        if _IS_WINDOWS and destination == "-" and error.errno == errno.EINVAL:  # its word for that
+            raise BrokenPipeError from error
         raise OffkilterError(
             f"{destination} could not be written ({error.strerror or error}). "
             "Check the name, that the disk has room, and that no other program has the file open."
