@@ -172,3 +172,28 @@ def test_an_oversized_file_is_refused_before_it_is_unpacked(saved, monkeypatch):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(ok.OffkilterError, match=r"nowhere\.okm: No such file"):
         ok.load(tmp_path / "nowhere.okm")
+
+
+def fields_of(document, tag):
+    return next(entry["fields"] for entry in document["objects"] if entry["class"] == tag)
+
+
+@pytest.mark.parametrize(
+    ("method", "tag", "name", "edit"),
+    [
+        ("PCA", "scaling", "centre", lambda fields: fields["centre"] | {"shape": [1, -1]}),
+        ("PCA", "one-hot", "n_levels", lambda fields: [*fields["n_levels"], 2]),
+        ("KNN", "nearest-rows", "n_neighbors", lambda fields: 10**9),
+        ("KNN", "nearest-rows", "points", lambda fields: None),
+        ("IsolationForest", "trees", "column", lambda fields: fields["left"]),
+        ("IsolationForest", "trees", "depth", lambda fields: 2),
+    ],
+)
+def test_a_part_that_does_not_fit_is_named(tmp_path, method, tag, name, edit):
+    def change(document):
+        fields = fields_of(document, tag)
+        fields[name] = edit(fields)
+
+    getattr(ok, method)().fit(TRAIN).save(tmp_path / "a.okm")
+    with pytest.raises(ok.OffkilterError, match=f"b.okm is damaged.*'{name}' of '{tag}'"):
+        ok.load(rewritten(tmp_path / "a.okm", tmp_path / "b.okm", change))

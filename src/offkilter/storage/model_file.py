@@ -12,6 +12,7 @@ import offkilter
 from offkilter.errors import OffkilterError
 from offkilter.storage.encoding import Decoder, Encoder, Record, rebuilt
 from offkilter.storage.migrations import MIGRATIONS
+from offkilter.storage.validation import check_fields, validate
 from offkilter.stored import Stored
 from offkilter.tables.formats.sources import TABLE_SUFFIX, as_path
 from offkilter.tables.writing import atomic_write
@@ -92,11 +93,17 @@ def _decoded(path: Any, document: dict[str, Any], archive: zipfile.ZipFile) -> S
     getattr(offkilter, document["detector"])  # importing a method registers its types
     built: dict[Record, Any] = {}
     fields = {name: rebuilt(part, _instance, built) for name, part in state.fields.items()}
+    validate(fields)
     return Saved(document["detector"], decoder.decode(document["parameters"]), fields)
 
 
 def _instance(record: Record) -> Stored:
-    return Stored.types[record.tag](**record.fields)
+    try:
+        part = Stored.types[record.tag](**record.fields)
+    except OffkilterError as error:  # its advice would be about fitting
+        raise ValueError(f"{record.tag!r} is out of range") from error
+    check_fields(part)
+    return part
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> bytes:

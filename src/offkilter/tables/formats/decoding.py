@@ -69,7 +69,8 @@ def _beyond_ascii(text: bytes) -> bytes:
         return text[: 1 << 16]
     lines = () if text.isascii() else (line for line in io.BytesIO(text) if not line.isascii())
     cells = re.split(rb"[,;\t\r\n]", b"".join(islice(lines, 2000)))
-    return b"".join(dict.fromkeys(cell for cell in cells if not cell.isascii())).lstrip(b"\xff\xfe")
+    words = b"".join(dict.fromkeys(cell for cell in cells if not cell.isascii()))
+    return b" " + words if words.startswith((b"\xff", b"\xfe")) else words  # no byte-order mark
 
 
 def _undecodable(cause: str) -> OffkilterError:

@@ -1,0 +1,254 @@
+"""What must hold of a model that was read from a file.
+
+Compiled loops trust the shapes and indices that they are given, so one that is wrong would end
+the process. Each part is checked against the columns that reach it, from the schema inwards.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offkilter.storage.field_types import annotations_of, conforms
+from offkilter.stored import Stored
+
+_BOUNDARY = {"positions": "i n", "vectors": "f8 n P", "weights": "f8 n"}
+# By tag, each array's type and then its axes. P counts the numbers that reach the part, C its
+# categories and L their levels, with an unseen one for each. Any other letter is a size that the
+# part's arrays share, which is 1 or more unless it is k.
+_ARRAYS: dict[str, dict[str, str]] = {
+    "angles": {"points": "f8 n P"},
+    "avoidance": {"shortfalls": "f n n"},
+    "bins": {"edges": "f8 P k", "low": "f8 P", "high": "f8 P", "continuous": "b P"},
+    "conditional": {"weights": "f8 P k"},
+    "empirical-distribution": {"knots": "f8 n", "surprisals": "f8 n", "tail": "f8 40"},
+    "ensemble": {"held_out": "f8 n m"},
+    "forest": {"ranges": "f8 3 P"},
+    "gaussian": {"mean": "f8 P", "scale": "f8 P", "axes": "f8 k P", "variances": "f8 k"},
+    "gaussian-mixture": {
+        "weights": "f8 n",
+        "means": "f8 n P",
+        "whiteners": "f8 n P P",
+        "peaks": "f8 n",
+    },
+    "imputation": {"donors": "f8 n P"},
+    "kernel": {"origin": "f8 P"},
+    "latent-mixture": {"table": "f4 s n", "anchors": "f4 k n"},
+    "level-counts": {"counts": "i L", "n_levels": "i C"},
+    "level-slots": {"level_starts": "i n", "starts": "i n", "slot": "i L", "log_share": "f8 L"},
+    "local-distance": {"points": "f8 n P", "spacing": "f8 n"},
+    "local-whitening": {"lower": "f8 P P"},
+    "mahalanobis": {"kept": "i n"},
+    "moves": {"columns": "i k", "values": "f8 k"},
+    "nearest-rows": {"points": "f8 n P", "folds": "i n"},
+    "normal-scores": {"knots": "f8 k n", "values": "f8 k n"},
+    "learner": {"state": "f4 4 n"},
+    "plane": _BOUNDARY,
+    "principal-components": {"mean": "f8 P", "components": "f8 k P", "variances": "f8 k"},
+    "rarity": {"surprisals": "f8 L", "starts": "i n"},
+    "rbf-boundary": _BOUNDARY,
+    "reconstruction": {"low": "f8 P", "high": "f8 P"},
+    "relations": {"normals": "f8 m n"},
+    "scaling": {"kept": "i k", "centre": "f8 k", "factor": "f8 k"},
+    "sphere": _BOUNDARY,
+    "summed-surprisal": {"knots": "f8 n", "surprisals": "f8 n"},
+    "support": {"level_surprisals": "f8 C", "constants": "i k", "constant_values": "f8 k"},
+    "trees": {
+        "roots": "u4 m",
+        "left": "u4 n",
+        "column": "u4 n",
+        "threshold": "f8 n",
+        "length": "u1 n",
+    },
+}
+_ACTIVATIONS = {"identity", "relu", "tanh", "sigmoid"}
+_DEEPEST_TREE = 32  # nodes are numbered in 32 bits
+
+
+class Columns(NamedTuple):
+    """What the blocks that reach a part hold."""
+
+    n_numbers: int = 0
+    n_levels: tuple[int, ...] = ()
+
+
+type Visit = Callable[[Any, Columns], Columns]
+
+
+def validate(state: dict[str, Any]) -> None:
+    """Raise ValueError, naming the part, unless the fitted attributes can be used together."""
+    seen: dict[tuple[Stored, Columns], Columns] = {}
+
+    def visit(part: Any, given: Columns) -> Columns:
+        """The columns that the part hands on."""
+        if isinstance(part, tuple):
+            for item in part:
+                visit(item, given)
+        if not isinstance(part, Stored):
+            return given
+        if (part, given) not in seen:
+            _check_arrays(part, given)
+            handed_on = _check_links(part, given, visit)
+            seen[part, given] = handed_on or given
+        return seen[part, given]
+
+    schema = state["fitted_"].schema
+    visit(tuple(state.values()), Columns(schema.n_numbers, schema.n_levels))
+
+
+def check_fields(part: Stored) -> None:
+    kind: type = type(part)
+    annotations = annotations_of(kind)
+    for name, value in _fields(part).items():
+        _require(conforms(value, annotations[name]), part, name)
+
+
+def _fields(part: Any) -> dict[str, Any]:
+    return {field.name: getattr(part, field.name) for field in fields(part)}
+
+
+def _require(holds: Any, part: Stored, name: str) -> None:
+    if not holds:
+        raise ValueError(f"{name!r} of {part.tag!r} does not fit the rest")
+
+
+def _check_arrays(part: Stored, given: Columns) -> None:
+    n_levels = given.n_levels
+    sizes = {"P": given.n_numbers, "C": len(n_levels), "L": sum(n_levels) + len(n_levels)}
+    for name, layout in _ARRAYS.get(part.tag or "", {}).items():
+        if (array := getattr(part, name)) is None:
+            continue
+        kind, *axes = layout.split()
+        _require(array.dtype.str[1:].startswith(kind) and array.ndim == len(axes), part, name)
+        for axis, size in zip(axes, array.shape, strict=True):
+            expected = int(axis) if axis.isdigit() else sizes.setdefault(axis, size)
+            _require(size == expected and (size or axis in "PCLk"), part, name)
+
+
+def _check_indices(part: Stored, name: str, stop: int) -> None:
+    indices = getattr(part, name)
+    _require(indices.dtype.kind in "iu" and indices.ndim == 1, part, name)
+    _require(((indices >= 0) & (indices < stop)).all(), part, name)
+
+
+def _check_links(part: Any, given: Columns, visit: Visit) -> Columns | None:
+    """Visit the parts within. Most get the same columns, and most hand them on unchanged."""
+    match part.tag:
+        case "fitted-model":
+            _require(given == (part.schema.n_numbers, part.schema.n_levels), part, "schema")
+            visit(part.gaussian, visit(part.one_hot, given))
+            visit(tuple(v for k, v in _fields(part).items() if k != "gaussian"), given)
+        case "pipeline":
+            visit(part.model, visit(part.preprocessing, given))
+        case "preprocessing":
+            for step in part.steps:
+                given = visit(step, given)
+            return given
+        case "one-hot":
+            _require(given == (part.n_numbers, part.n_levels), part, "n_levels")
+            return Columns(part.starts[-1])
+        case "scaling":
+            _require(part.width == given.n_numbers >= len(part.kept), part, "width")
+            _check_indices(part, "kept", part.width)
+            return given._replace(n_numbers=len(part.kept))
+        case "bins":
+            edges = np.isfinite(part.edges) | np.isposinf(part.edges)
+            _require(edges.all(), part, "edges")
+            return given._replace(n_levels=(*part.n_levels.tolist(), *given.n_levels))
+        case "relations":
+            expanded = visit(part.gaussian, visit(part.one_hot, given))
+            _require(
+                part.normals.shape[1] == expanded.n_numbers >= len(part.normals), part, "normals"
+            )
+            with np.errstate(all="ignore"):
+                overlaps = part.normals @ part.normals.T
+            _require(np.allclose(overlaps, np.eye(len(overlaps)), atol=1e-3), part, "normals")
+        case "mahalanobis":
+            _check_indices(part, "kept", visit(part.one_hot, given).n_numbers)
+            visit(part.gaussian, Columns(len(part.kept)))
+        case "avoidance":
+            slots = visit(part.one_hot, given._replace(n_numbers=0)).n_numbers
+            _require(len(part.shortfalls) == slots + 1, part, "shortfalls")
+        case _:
+            visit(tuple(_fields(part).values()), given)
+            _check_values(part, given)
+    return None
+
+
+def _check_values(part: Any, given: Columns) -> None:
+    width, level_starts = given.n_numbers, np.cumsum([0, *(n + 1 for n in given.n_levels)])
+    if (points := getattr(part, "points", None)) is not None:
+        _require(width and np.isfinite(points).all(), part, "points")
+    match part.tag:
+        case "support":
+            _require(part.n_levels == given.n_levels, part, "n_levels")
+            _check_indices(part, "constants", width)
+            _check_indices(part, "measurements", width)
+        case "moves":
+            _check_indices(part, "columns", width)
+        case "rarity":
+            _require(np.array_equal(part.starts, level_starts), part, "starts")
+        case "level-counts":
+            _require(np.array_equal(part.n_levels, given.n_levels), part, "n_levels")
+        case "level-slots":
+            _require(np.array_equal(part.level_starts, level_starts), part, "level_starts")
+            _require(part.starts[0] == 0 and (np.diff(part.starts) > 0).all(), part, "starts")
+            _check_indices(part, "slot", part.starts[-1])
+            _require(len(np.unique(part.slot)) == part.starts[-1], part, "slot")
+        case "latent-mixture":
+            _require(len(part.table) == part.levels.starts[-1], part, "table")
+        case "normal-scores":
+            _require(len(part.knots) <= width, part, "knots")
+        case "conditional":
+            _require(part.weights.shape[1] <= width, part, "weights")
+        case "ensemble":
+            _require(part.held_out.shape[1] == len(part.panel.members), part, "held_out")
+            _require(0 <= part.stray_share * (n := len(part.held_out)) < n - 1, part, "stray_share")
+        case "nearest-rows":
+            _require(0 < part.n_neighbors <= len(part.points), part, "n_neighbors")
+            _require(part.method in ("largest", "mean", "median"), part, "method")
+        case "angles":
+            _require(part.n_neighbors is None or part.n_neighbors > 1, part, "n_neighbors")
+        case "learner":
+            sizes = part.sizes
+            _require(len(sizes) == len(part.activations) + 2, part, "activations")
+            _require(set(part.activations) <= _ACTIVATIONS, part, "activations")
+            _require(min(sizes) > 0 and sizes[0] == sizes[-1] == width, part, "sizes")
+            n_weights = sum((n_in + 1) * n_out for n_in, n_out in pairwise(sizes))
+            _require(part.state.shape[1] == n_weights, part, "state")
+        case "trees":
+            _check_indices(part, "column", width)
+            _check_trees(part)
+
+
+def _check_trees(trees: Any) -> None:
+    """The nodes must be whole trees, numbered depth first, or a sweep would overrun its stack."""
+    left, n_nodes = trees.left.astype(np.int64), len(trees.left)
+    is_split = left != np.arange(n_nodes)
+    _require(0 < trees.depth <= _DEEPEST_TREE, trees, "depth")
+    _check_indices(trees, "roots", n_nodes)
+    _require((left + is_split < n_nodes).all(), trees, "left")
+    _require(np.isfinite(trees.threshold[is_split]).all(), trees, "threshold")
+    _require(np.isposinf(trees.threshold[~is_split]).all(), trees, "threshold")
+
+    levels, nodes = [], trees.roots
+    for _ in range(trees.depth):
+        levels.append(nodes[is_split[nodes]])
+        nodes = np.append(left[levels[-1]], left[levels[-1]] + 1)
+        _require(len(nodes) <= n_nodes, trees, "left")
+    _require(not is_split[nodes].any(), trees, "depth")
+
+    n_below = np.zeros(n_nodes, np.int64)
+    for splits in reversed(levels):
+        n_below[splits] = 2 + n_below[left[splits]] + n_below[left[splits] + 1]
+    ends = np.cumsum(1 + n_below[trees.roots])
+    _require(np.array_equal(ends, [*trees.roots[1:], n_nodes]), trees, "roots")
+    first_child = np.zeros(n_nodes, np.int64)
+    first_child[trees.roots] = ends - n_below[trees.roots]
+    for splits in levels:
+        children = left[splits]
+        _require(np.array_equal(children, first_child[splits]), trees, "left")
+        first_child[children] = children + 2
+        first_child[children + 1] = children + 2 + n_below[children]
