@@ -11,6 +11,12 @@ class Stored:
     A field holds a numeric array, a number, a string, None, another `Stored`, or a tuple of
     those. Anything derived, such as a search index, belongs in a `functools.cached_property`.
 
+    A model file is checked against the fields' annotations. An array may name its axes, as in
+    `Annotated[Floats, "n P"]`. P counts the numbers that reach the part, C its categories and L
+    their levels, with an unseen one for each. Any other letter is a size that the part's arrays
+    share, which is 1 or more unless it is j or k. `Annotated[Ints, "k < P"]` holds k indices of
+    numbers.
+
     Parameters
     ----------
     tag : given in the class statement; the type's name in a model file. It and the field names

@@ -1,5 +1,7 @@
 import json
 import zipfile
+from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 import polars as pl
@@ -8,8 +10,10 @@ from every_detector import every_detector
 from saved_models import FOLDER, SPECIMENS, tables
 
 import offkilter as ok
+from offkilter.arrays import Floats, Ints
 from offkilter.storage import model_file
 from offkilter.storage.migrations import FORMAT_1_TAGS
+from offkilter.storage.validation import check_fields, validate
 from offkilter.stored import Stored
 
 TRAIN, NEW = tables()
@@ -197,3 +201,31 @@ def test_a_part_that_does_not_fit_is_named(tmp_path, method, tag, name, edit):
     getattr(ok, method)().fit(TRAIN).save(tmp_path / "a.okm")
     with pytest.raises(ok.OffkilterError, match=f"b.okm is damaged.*'{name}' of '{tag}'"):
         ok.load(rewritten(tmp_path / "a.okm", tmp_path / "b.okm", change))
+
+
+class Picked(Stored):
+    columns: Annotated[Ints, "k < P"]
+    weights: Annotated[Floats, "k P"] | None = None
+    note: str = ""
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong"),
+    [
+        ("columns", np.array([0, 99])),
+        ("columns", np.array([0.0, 1.0])),
+        ("weights", np.ones((3, 2))),
+        ("weights", np.ones((2, 2), np.float32)),
+        ("note", 1),
+    ],
+)
+def test_a_new_type_is_checked_by_its_annotations_alone(name, wrong):
+    def check(part):
+        check_fields(part)
+        validate({"fitted_": fitted, "extra_": part})
+
+    fitted = ok.PCA().fit(np.random.default_rng(0).normal(size=(50, 2))).fitted_
+    check(Picked(np.array([0, 1])))
+    check(sound := Picked(np.array([0, 1]), np.ones((2, 2))))
+    with pytest.raises(ValueError, match=name):
+        check(replace(sound, **{name: wrong}))

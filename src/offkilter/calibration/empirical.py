@@ -1,5 +1,7 @@
 """The distribution of held-out scores: their ranks where they reach, a cautious tail beyond."""
 
+from typing import Annotated
+
 import numpy as np
 
 from offkilter.arrays import Floats
@@ -19,10 +21,11 @@ _ROWS_FOR_A_GAP = 10
 class EmpiricalDistribution(Distribution, tag="empirical-distribution"):
     """Interpolates ranks up to the largest held-out score, and goes on with a tabled tail."""
 
-    knots: Floats
-    surprisals: Floats
+    knots: Annotated[Floats, "n"]
+    surprisals: Annotated[Floats, "n"]
     unit: float
-    tail: Floats  # the further surprisal at _TAIL_KNOTS, which are ln(1 + excess / unit)
+    # The further surprisal at _TAIL_KNOTS, which are ln(1 + excess / unit)
+    tail: Annotated[Floats, "40"]
 
     @classmethod
     def of(cls, held_out: Floats) -> EmpiricalDistribution:
@@ -48,8 +51,8 @@ class SummedSurprisal(Distribution, tag="summed-surprisal"):
     held-out sums say how surprising that really is."""
 
     plain: Distribution
-    knots: Floats
-    surprisals: Floats
+    knots: Annotated[Floats, "n"]
+    surprisals: Annotated[Floats, "n"]
     slope: float = 0.8  # a sum of surprisals has a somewhat heavier tail than one
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 lazy from sklearn import mixture
@@ -22,10 +22,10 @@ _ROWS_TO_CHOOSE_ON = 4000
 class Mixture(Model, tag="gaussian-mixture"):
     """The score is -ln p(x) less `offset`, the part that varies most between refits."""
 
-    weights: Floats
-    means: Floats
-    whiteners: Floats  # each gives half a squared Mahalanobis distance
-    peaks: Floats  # each component's score at its mean
+    weights: Annotated[Floats, "n"]
+    means: Annotated[Floats, "n P"]
+    whiteners: Annotated[Floats, "n P P"]  # each gives half a squared Mahalanobis distance
+    peaks: Annotated[Floats, "n"]  # each component's score at its mean
     offset: float
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -25,10 +25,10 @@ _MOST_HELD_OUT = 4000
 
 
 class NearestRows(Model, tag="nearest-rows"):
-    points: Floats
+    points: Annotated[Floats, "n P"]
     n_neighbors: int
     method: str
-    folds: Ints | None = None
+    folds: Annotated[Ints, "n"] | None = None
 
     chunk_rows: ClassVar[int] = 1536
 

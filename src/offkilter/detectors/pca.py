@@ -1,7 +1,7 @@
 """Principal-component monitoring: T-squared within the model, and Q off it."""
 
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -17,9 +17,9 @@ from offkilter.tables.frames import FrameStyle, as_cells
 
 
 class Components(Model, tag="principal-components"):
-    mean: Floats
-    components: Floats  # one in each row
-    variances: Floats
+    mean: Annotated[Floats, "P"]
+    components: Annotated[Floats, "k P"]  # one in each row
+    variances: Annotated[Floats, "k"]
     residual_variance: float  # Q over this is about chi-square; infinite if nothing is left out
 
     def score(self, x: Floats) -> Floats:

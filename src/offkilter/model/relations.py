@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 from scipy.linalg import qr, solve
@@ -20,7 +21,8 @@ _TOLERANCE = 1e-4
 class Relations(Stored, tag="relations"):
     one_hot: OneHot
     gaussian: Gaussian
-    normals: Floats  # orthonormal rows, each giving 0 on a standardised normal row
+    # Orthonormal rows, each giving 0 on a standardised normal row
+    normals: Annotated[Floats, "m n"]
 
     @classmethod
     def find(cls, gaussian: Gaussian, one_hot: OneHot, among_levels: bool) -> Relations | None:

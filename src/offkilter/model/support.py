@@ -3,7 +3,7 @@
 Each is as surprising as it was rare among held-out rows.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -33,14 +33,15 @@ class Events(NamedTuple):
 
 class Support(Stored, tag="support"):
     n_levels: tuple[int, ...]
-    level_surprisals: Floats
-    constants: Ints  # among the number columns
-    constant_values: Floats
+    level_surprisals: Annotated[Floats, "C"]
+    constants: Annotated[Ints, "k < P"]  # among the number columns
+    constant_values: Annotated[Floats, "k"]
     move_surprisal: float
     usual_move: float  # the largest among held-out rows, or 0
     relations: Relations | None
     relation_surprisal: float
-    measurements: Ints  # the number columns that vary, if there are several beside levels
+    # The number columns that vary, if there are several beside levels
+    measurements: Annotated[Ints, "j < P"]
     unmeasured_surprisal: float
 
     @classmethod

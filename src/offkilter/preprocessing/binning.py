@@ -1,6 +1,6 @@
 """Numbers as levels: a few bins for the usual range, and a cost for the distance beyond it."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -22,9 +22,9 @@ _NUDGE = 1e-4
 class Bins(Transform, tag="bins"):
     """Each number becomes a level and a tail cost. Fields have an entry for each column."""
 
-    edges: Floats  # padded with infinity
-    low: Floats
-    high: Floats
+    edges: Annotated[Floats, "P k"]  # padded with infinity
+    low: Annotated[Floats, "P"]
+    high: Annotated[Floats, "P"]
     continuous: Mask  # false where each value has a bin of its own
 
     @classmethod

@@ -1,7 +1,7 @@
 """Filling blanks, for methods that need complete rows."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Imputation(Transform, tag="imputation"):
     the nearest donor's values instead, which stay out of the gaps between clusters."""
 
     gaussian: Gaussian
-    donors: Floats
+    donors: Annotated[Floats, "n P"]
 
     changes_plain_rows: ClassVar[bool] = False
 

@@ -1,6 +1,7 @@
 """Centring and scaling the columns that vary, and dropping the others."""
 
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
@@ -12,9 +13,9 @@ from offkilter.tables.rows import Block
 
 class Scaling(Transform, tag="scaling"):
     width: int  # of the input
-    kept: Ints
-    centre: Floats
-    factor: Floats
+    kept: Annotated[Ints, "k < P"]
+    centre: Annotated[Floats, "k"]
+    factor: Annotated[Floats, "k"]
 
     @property
     def changes_plain_rows(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
@@ -21,10 +22,10 @@ class Gaussian(Stored, tag="gaussian"):
     """Held as the principal axes of the standardised columns, so nothing is ever inverted."""
 
     n: float
-    mean: Floats
-    scale: Floats  # standard deviations with divisor n, and 1 for a constant
-    axes: Floats  # one in each row, strongest first
-    variances: Floats  # along the axes; exactly 0 where rows never move
+    mean: Annotated[Floats, "P"]
+    scale: Annotated[Floats, "P"]  # standard deviations with divisor n, and 1 for a constant
+    axes: Annotated[Floats, "k P"]  # one in each row, strongest first
+    variances: Annotated[Floats, "k"]  # along the axes; exactly 0 where rows never move
     shrinkage: float = 0.0  # towards uncorrelated columns
     wide: bool = False  # too few rows for a variance of 0 to mean anything
     steadied: bool = False  # by a prior, for want of complete rows

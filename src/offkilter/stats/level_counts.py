@@ -1,17 +1,19 @@
 """How often each level of each column occurs."""
 
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
+from offkilter.arrays import Ints
 from offkilter.stored import Stored
 
 
 class LevelCounts(Stored, tag="level-counts"):
     """The counts of all columns, end to end. Each column ends with a 0, for any unseen level."""
 
-    counts: np.ndarray
-    n_levels: np.ndarray
+    counts: Annotated[Ints, "L"]
+    n_levels: Annotated[Ints, "C"]
 
     @classmethod
     def of(cls, codes: np.ndarray, n_levels: np.ndarray) -> LevelCounts:

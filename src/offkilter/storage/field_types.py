@@ -1,12 +1,33 @@
-"""Whether a value from a model file has the type that its field is annotated with."""
+"""What a field's annotation asks of a value from a model file."""
 
 from functools import cache
-from typing import Any, Literal, TypeAliasType, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    TypeAliasType,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
+
+import numpy as np
+from numpy.typing import NDArray
 
 
 @cache
 def annotations_of(kind: type) -> dict[str, Any]:
-    return get_type_hints(kind)
+    return get_type_hints(kind, include_extras=True)
+
+
+def axes_of(annotation: Any) -> str | None:
+    """The "n P" of `Annotated[Floats, "n P"]`, optional or not."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Union:
+        return next(filter(None, map(axes_of, arguments)), None)
+    return arguments[1] if origin is Annotated else None
 
 
 def conforms(value: Any, annotation: Any) -> bool:
@@ -15,6 +36,10 @@ def conforms(value: Any, annotation: Any) -> bool:
         return conforms(value, annotation.__value__)
     if isinstance(annotation, TypeVar):
         return conforms(value, annotation.__bound__ or Any)
+    if origin is Annotated:
+        return conforms(value, arguments[0])
+    if origin is NDArray:
+        return isinstance(value, np.ndarray) and np.issubdtype(value.dtype, arguments[0])
     if origin is Union:
         return any(conforms(value, each) for each in arguments)
     if origin is Literal:

@@ -2,6 +2,8 @@
 
 Compiled loops trust the shapes and indices that they are given, so one that is wrong would end
 the process. Each part is checked against the columns that reach it, from the schema inwards.
+Types, shapes and indices come from its annotations, which `Stored` describes. Only what those
+cannot say is written here by tag.
 """
 
 from collections.abc import Callable
@@ -11,58 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offkilter.storage.field_types import annotations_of, conforms
+from offkilter.storage.field_types import annotations_of, axes_of, conforms
 from offkilter.stored import Stored
 
-_BOUNDARY = {"positions": "i n", "vectors": "f8 n P", "weights": "f8 n"}
-# By tag, each array's type and then its axes. P counts the numbers that reach the part, C its
-# categories and L their levels, with an unseen one for each. Any other letter is a size that the
-# part's arrays share, which is 1 or more unless it is k.
-_ARRAYS: dict[str, dict[str, str]] = {
-    "angles": {"points": "f8 n P"},
-    "avoidance": {"shortfalls": "f n n"},
-    "bins": {"edges": "f8 P k", "low": "f8 P", "high": "f8 P", "continuous": "b P"},
-    "conditional": {"weights": "f8 P k"},
-    "empirical-distribution": {"knots": "f8 n", "surprisals": "f8 n", "tail": "f8 40"},
-    "ensemble": {"held_out": "f8 n m"},
-    "forest": {"ranges": "f8 3 P"},
-    "gaussian": {"mean": "f8 P", "scale": "f8 P", "axes": "f8 k P", "variances": "f8 k"},
-    "gaussian-mixture": {
-        "weights": "f8 n",
-        "means": "f8 n P",
-        "whiteners": "f8 n P P",
-        "peaks": "f8 n",
-    },
-    "imputation": {"donors": "f8 n P"},
-    "kernel": {"origin": "f8 P"},
-    "latent-mixture": {"table": "f4 s n", "anchors": "f4 k n"},
-    "level-counts": {"counts": "i L", "n_levels": "i C"},
-    "level-slots": {"level_starts": "i n", "starts": "i n", "slot": "i L", "log_share": "f8 L"},
-    "local-distance": {"points": "f8 n P", "spacing": "f8 n"},
-    "local-whitening": {"lower": "f8 P P"},
-    "mahalanobis": {"kept": "i n"},
-    "moves": {"columns": "i k", "values": "f8 k"},
-    "nearest-rows": {"points": "f8 n P", "folds": "i n"},
-    "normal-scores": {"knots": "f8 k n", "values": "f8 k n"},
-    "learner": {"state": "f4 4 n"},
-    "plane": _BOUNDARY,
-    "principal-components": {"mean": "f8 P", "components": "f8 k P", "variances": "f8 k"},
-    "rarity": {"surprisals": "f8 L", "starts": "i n"},
-    "rbf-boundary": _BOUNDARY,
-    "reconstruction": {"low": "f8 P", "high": "f8 P"},
-    "relations": {"normals": "f8 m n"},
-    "scaling": {"kept": "i k", "centre": "f8 k", "factor": "f8 k"},
-    "sphere": _BOUNDARY,
-    "summed-surprisal": {"knots": "f8 n", "surprisals": "f8 n"},
-    "support": {"level_surprisals": "f8 C", "constants": "i k", "constant_values": "f8 k"},
-    "trees": {
-        "roots": "u4 m",
-        "left": "u4 n",
-        "column": "u4 n",
-        "threshold": "f8 n",
-        "length": "u1 n",
-    },
-}
 _ACTIVATIONS = {"identity", "relu", "tanh", "sigmoid"}
 _DEEPEST_TREE = 32  # nodes are numbered in 32 bits
 
@@ -99,10 +52,13 @@ def validate(state: dict[str, Any]) -> None:
 
 
 def check_fields(part: Stored) -> None:
-    kind: type = type(part)
-    annotations = annotations_of(kind)
     for name, value in _fields(part).items():
-        _require(conforms(value, annotations[name]), part, name)
+        _require(conforms(value, _annotations(part)[name]), part, name)
+
+
+def _annotations(part: Stored) -> dict[str, Any]:
+    kind: type = type(part)
+    return annotations_of(kind)
 
 
 def _fields(part: Any) -> dict[str, Any]:
@@ -117,19 +73,22 @@ def _require(holds: Any, part: Stored, name: str) -> None:
 def _check_arrays(part: Stored, given: Columns) -> None:
     n_levels = given.n_levels
     sizes = {"P": given.n_numbers, "C": len(n_levels), "L": sum(n_levels) + len(n_levels)}
-    for name, layout in _ARRAYS.get(part.tag or "", {}).items():
-        if (array := getattr(part, name)) is None:
+    stops = {}
+    for name, array in _fields(part).items():
+        if array is None or (layout := axes_of(_annotations(part)[name])) is None:
             continue
-        kind, *axes = layout.split()
-        _require(array.dtype.str[1:].startswith(kind) and array.ndim == len(axes), part, name)
-        for axis, size in zip(axes, array.shape, strict=True):
+        axes, _, stops[name] = layout.partition(" < ")
+        _require(array.ndim == len(axes.split()), part, name)
+        for axis, size in zip(axes.split(), array.shape, strict=True):
             expected = int(axis) if axis.isdigit() else sizes.setdefault(axis, size)
-            _require(size == expected and (size or axis in "PCLk"), part, name)
+            _require(size == expected and (size or axis in "PCLjk"), part, name)
+    for name, stop in stops.items():
+        if stop:
+            _check_indices(part, name, sizes[stop])
 
 
 def _check_indices(part: Stored, name: str, stop: int) -> None:
     indices = getattr(part, name)
-    _require(indices.dtype.kind in "iu" and indices.ndim == 1, part, name)
     _require(((indices >= 0) & (indices < stop)).all(), part, name)
 
 
@@ -151,7 +110,6 @@ def _check_links(part: Any, given: Columns, visit: Visit) -> Columns | None:
             return Columns(part.starts[-1])
         case "scaling":
             _require(part.width == given.n_numbers >= len(part.kept), part, "width")
-            _check_indices(part, "kept", part.width)
             return given._replace(n_numbers=len(part.kept))
         case "bins":
             edges = np.isfinite(part.edges) | np.isposinf(part.edges)
@@ -184,10 +142,6 @@ def _check_values(part: Any, given: Columns) -> None:
     match part.tag:
         case "support":
             _require(part.n_levels == given.n_levels, part, "n_levels")
-            _check_indices(part, "constants", width)
-            _check_indices(part, "measurements", width)
-        case "moves":
-            _check_indices(part, "columns", width)
         case "rarity":
             _require(np.array_equal(part.starts, level_starts), part, "starts")
         case "level-counts":
@@ -204,7 +158,7 @@ def _check_values(part: Any, given: Columns) -> None:
         case "conditional":
             _require(part.weights.shape[1] <= width, part, "weights")
         case "ensemble":
-            _require(part.held_out.shape[1] == len(part.panel.members), part, "held_out")
+            _require(part.held_out.shape[1:] == (len(part.panel.members),), part, "held_out")
             _require(0 <= part.stray_share * (n := len(part.held_out)) < n - 1, part, "stray_share")
         case "nearest-rows":
             _require(0 < part.n_neighbors <= len(part.points), part, "n_neighbors")
@@ -219,7 +173,6 @@ def _check_values(part: Any, given: Columns) -> None:
             n_weights = sum((n_in + 1) * n_out for n_in, n_out in pairwise(sizes))
             _require(part.state.shape[1] == n_weights, part, "state")
         case "trees":
-            _check_indices(part, "column", width)
             _check_trees(part)
 
 
@@ -228,7 +181,6 @@ def _check_trees(trees: Any) -> None:
     left, n_nodes = trees.left.astype(np.int64), len(trees.left)
     is_split = left != np.arange(n_nodes)
     _require(0 < trees.depth <= _DEEPEST_TREE, trees, "depth")
-    _check_indices(trees, "roots", n_nodes)
     _require((left + is_split < n_nodes).all(), trees, "left")
     _require(np.isfinite(trees.threshold[is_split]).all(), trees, "threshold")
     _require(np.isposinf(trees.threshold[~is_split]).all(), trees, "threshold")

@@ -1,7 +1,7 @@
 """Angle-based outlier detection."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _LEAST_DISTINCT_ROWS = 4
 class Angles(Model, tag="angles"):
     """The score is ABOF^(-1/3), which far out grows like a squared distance."""
 
-    points: Floats
+    points: Annotated[Floats, "n P"]
     n_neighbors: int | None
 
     chunk_rows: ClassVar[int] = 512

@@ -1,5 +1,7 @@
 """Auto's member that predicts each number from the rest of its row."""
 
+from typing import Annotated
+
 import numpy as np
 from scipy import linalg
 
@@ -16,7 +18,8 @@ _TAIL, _NORMAL_TAIL = 0.005, 3.3
 class Conditional(Model, tag="conditional"):
     """The largest error of those ridge regressions, in standard deviations."""
 
-    weights: Floats  # features x number features: from a centred row to its errors
+    # features x number features: from a centred row to its errors
+    weights: Annotated[Floats, "P k"]
 
     @classmethod
     def fit(cls, x: Floats, n_numbers: int) -> Conditional:

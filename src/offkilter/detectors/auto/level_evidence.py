@@ -1,6 +1,9 @@
 """Auto's members for discrete events: rare levels, pairs that avoid each other, moved constants."""
 
+from typing import Annotated
+
 import numpy as np
+from numpy.typing import NDArray
 
 from offkilter.arrays import Floats, Ints
 from offkilter.model.scorer import Scorer
@@ -13,8 +16,8 @@ from offkilter.tables.rows import Block
 class Rarity(Scorer, tag="rarity"):
     """The sum over categories of -ln p(level), each less its mean, so that a blank adds 0."""
 
-    surprisals: Floats
-    starts: Ints
+    surprisals: Annotated[Floats, "L"]
+    starts: Annotated[Ints, "n"]
 
     @classmethod
     def fit(cls, codes: Ints, n_levels: tuple[int, ...]) -> Rarity:
@@ -32,8 +35,8 @@ class Rarity(Scorer, tag="rarity"):
 class Moves(Scorer, tag="moves"):
     """How many of the numbers that never varied have another value, as is common in sparse data."""
 
-    columns: Ints
-    values: Floats
+    columns: Annotated[Ints, "k < P"]
+    values: Annotated[Floats, "k"]
 
     @classmethod
     def fit(cls, numbers: Floats, varying: Ints) -> Moves:
@@ -50,7 +53,8 @@ class Avoidance(Scorer, tag="avoidance"):
     """ln of how many times rarer than by chance the row's least likely pair of levels is."""
 
     one_hot: OneHot  # of the categories alone
-    shortfalls: Floats  # slots x slots, and a last line of zeros for blank and unseen levels
+    # slots x slots, and a last line of zeros for blank and unseen levels
+    shortfalls: Annotated[NDArray[np.floating], "n n"]
 
     @classmethod
     def fit(cls, codes: Ints, n_levels: tuple[int, ...]) -> Avoidance:

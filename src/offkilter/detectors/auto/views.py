@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache, cached_property
+from typing import Annotated
 
 import numpy as np
 from scipy import linalg, special
@@ -29,8 +30,8 @@ class View(Stored):
 class NormalScores(View, tag="normal-scores"):
     """Maps each number column to its normal scores: crowded ranges stretch, long tails shrink."""
 
-    knots: Floats
-    values: Floats
+    knots: Annotated[Floats, "k n"]
+    values: Annotated[Floats, "k n"]
 
     @classmethod
     def fit(cls, numbers: Floats) -> NormalScores:
@@ -61,7 +62,7 @@ class LocalWhitening(View, tag="local-whitening"):
     """Measures in units of how rows differ from their neighbours, so that a step along the data
     counts for little and a step off it for much."""
 
-    lower: Floats
+    lower: Annotated[Floats, "P P"]
 
     @classmethod
     def fit(cls, x: Floats, nearest: Ints) -> LocalWhitening:
@@ -83,8 +84,8 @@ class LocalDistance(Model, tag="local-distance"):
     """The distance to the nearest rows in a view, discounted where those are sparse themselves."""
 
     view: View
-    points: Floats
-    spacing: Floats  # each point's own distance, as a multiple of the mean
+    points: Annotated[Floats, "n P"]
+    spacing: Annotated[Floats, "n"]  # each point's own distance, as a multiple of the mean
     locality: float  # 0 ignores the spacing; 1 divides by it, as the local outlier factor does
 
     @classmethod

@@ -6,8 +6,10 @@ arrays, and it turns Ctrl-C into a warning.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offkilter import progress
 from offkilter.detectors.autoencoder.network import Network, initial_parameters
@@ -27,7 +29,8 @@ class Learner(Stored, tag="learner"):
 
     sizes: tuple[int, ...]
     activations: tuple[str, ...]
-    state: np.ndarray  # rows: averaged parameters, latest parameters, Adam's two moments
+    # Rows: averaged parameters, latest parameters, Adam's two moments
+    state: Annotated[NDArray[np.float32], "4 n"]
     n_steps: int = 0
     losses: tuple[float, ...] = ()
     validation_losses: tuple[float, ...] = ()

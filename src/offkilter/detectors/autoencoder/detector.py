@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -41,8 +41,8 @@ class Reconstruction(Model, tag="reconstruction"):
 
     learner: denoising.Learner
     unit: float  # the network works on features divided by this
-    low: Floats
-    high: Floats
+    low: Annotated[Floats, "P"]
+    high: Annotated[Floats, "P"]
 
     def score(self, x: Floats) -> Floats:
         errors = self._errors(x)

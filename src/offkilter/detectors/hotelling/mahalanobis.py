@@ -1,7 +1,7 @@
 """The squared Mahalanobis distance as a score, with its exact distributions."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -21,7 +21,7 @@ from offkilter.tables.rows import Block
 
 class MahalanobisScorer(Scorer, tag="mahalanobis"):
     one_hot: OneHot
-    kept: Ints  # the one-hot matrix's columns that vary
+    kept: Annotated[Ints, "n"]  # the one-hot matrix's columns that vary
     gaussian: Gaussian
     error_dof: (
         float | None

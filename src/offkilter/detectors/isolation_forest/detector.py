@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Forest(Model, tag="forest"):
 
     trees: forest.Trees
     average_total: float  # c, summed over the trees and in their units
-    ranges: Floats
+    ranges: Annotated[Floats, "3 P"]
 
     def score(self, x: Floats) -> Floats:
         if forest_sweep.beats_walking(self.trees, x):

@@ -1,9 +1,12 @@
 """Growing isolation trees, walking a few rows down them, and turning path lengths into scores."""
 
 import math
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
+from offkilter.arrays import Floats
 from offkilter.native.compiling import kernel, summing_kernel
 from offkilter.native.threads import slices, spread
 from offkilter.stored import Stored
@@ -23,11 +26,11 @@ class Trees(Stored, tag="trees"):
     order. Each tree rounds at its own random offset, so that the rounding averages out.
     """
 
-    roots: np.ndarray
-    left: np.ndarray
-    column: np.ndarray
-    threshold: np.ndarray
-    length: np.ndarray
+    roots: Annotated[NDArray[np.uint32], "m < n"]
+    left: Annotated[NDArray[np.uint32], "n"]
+    column: Annotated[NDArray[np.uint32], "n < P"]
+    threshold: Annotated[Floats, "n"]
+    length: Annotated[NDArray[np.uint8], "n"]
     depth: int
     units: int
 

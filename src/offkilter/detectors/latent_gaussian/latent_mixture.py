@@ -5,8 +5,10 @@ posteriors. The model is thus an even mixture, within whose components the colum
 """
 
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offkilter.detectors.categorical import LevelModel
 from offkilter.detectors.latent_gaussian.exclusive_pairs import exclusive_pairs, keep_apart
@@ -30,8 +32,8 @@ _CELLS_AT_ONCE = 2**18
 
 class LatentMixture(LevelModel, tag="latent-mixture"):
     levels: LevelSlots
-    table: np.ndarray  # p(slot | anchor), slots x anchors
-    anchors: np.ndarray  # dimensions x anchors
+    table: Annotated[NDArray[np.float32], "s n"]  # p(slot | anchor), slots x anchors
+    anchors: Annotated[NDArray[np.float32], "k n"]  # dimensions x anchors
     bound: np.ndarray
 
     @classmethod

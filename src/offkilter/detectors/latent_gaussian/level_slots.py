@@ -1,9 +1,11 @@
 """Sharing a bounded number of softmax slots among a column's levels, however many it has."""
 
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
+from offkilter.arrays import Floats, Ints
 from offkilter.detectors.latent_gaussian.variational import one_hot
 from offkilter.stats.level_counts import LevelCounts, look_up, starts_of
 from offkilter.stored import Stored
@@ -22,10 +24,10 @@ class LevelSlots(Stored, tag="level-slots"):
     Levels that no training row holds share their column's last slot.
     """
 
-    level_starts: np.ndarray
-    starts: np.ndarray  # of each column's slots
-    slot: np.ndarray  # by level
-    log_share: np.ndarray  # by level
+    level_starts: Annotated[Ints, "n"]
+    starts: Annotated[Ints, "n"]  # of each column's slots
+    slot: Annotated[Ints, "L"]  # by level
+    log_share: Annotated[Floats, "L"]  # by level
 
     @classmethod
     def fit(cls, tally: LevelCounts, sample: np.ndarray, rng: np.random.Generator) -> LevelSlots:

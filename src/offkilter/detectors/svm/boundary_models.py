@@ -1,6 +1,7 @@
 """Fitted boundaries: a weighted sum f of kernels on the support vectors, and its limit."""
 
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
@@ -18,9 +19,9 @@ _TERMS_A_CHUNK = 4_000_000
 
 class Boundary(Model):
     kernel: Kernel
-    positions: Ints  # of the support vectors, among the rows that were fitted
-    vectors: Floats
-    weights: Floats
+    positions: Annotated[Ints, "n"]  # of the support vectors, among the rows that were fitted
+    vectors: Annotated[Floats, "n P"]
+    weights: Annotated[Floats, "n"]
     level: float  # on the boundary: f, less k(x, x) / 2 for a `Sphere`
     squared_norm: float  # alpha'K alpha
 

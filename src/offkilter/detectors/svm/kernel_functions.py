@@ -1,9 +1,11 @@
 """The linear, polynomial, RBF and sigmoid kernels, and weighted sums of them."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
+from offkilter.arrays import Floats
 from offkilter.detectors.svm import kernel_sums as loops
 from offkilter.native.threads import slices, spread, stop_if_cancelled
 from offkilter.native.vectors import LANES
@@ -24,7 +26,7 @@ class Kernel(Stored, tag="kernel"):
     gamma: float
     degree: int
     coef0: float
-    origin: np.ndarray
+    origin: Annotated[Floats, "P"]
 
     def diagonal(self, x: np.ndarray) -> np.ndarray:
         """k(x, x) for each row."""
