@@ -15,6 +15,8 @@ from offkilter.errors import OffkilterError
 from offkilter.model.fitted import FittedModel
 from offkilter.model.intake import FittedTable
 from offkilter.native import threads
+from offkilter.screening.set_apart import set_apart_table
+from offkilter.tables.frames import FrameStyle
 lazy from offkilter.explain.notebook import model_html
 
 # Scoring more fitted rows than this would make saving slower than fitting.
@@ -70,6 +72,12 @@ class FittedState(BaseEstimator):
         if not self._fitted().schema.named:
             raise AttributeError("A model fitted on a plain array has no feature_names_in_.")
         return np.array(list(self.columns_), dtype=object)
+
+    @property
+    def set_apart_(self) -> Any:
+        """The training rows that were left out as faults: `row` (from 0) and `reason`."""
+        table = set_apart_table(self._fitted().set_apart)
+        return (FrameStyle() if self._table is None else self._table.style.unindexed()).frame(table)
 
     @property
     def training_scores_(self) -> Floats:

@@ -1,6 +1,5 @@
 """The contract that every detector inherits."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from os import PathLike
@@ -12,7 +11,7 @@ from narwhals.dependencies import is_dask_dataframe
 from sklearn.base import OutlierMixin
 
 import offkilter
-from offkilter.arrays import Floats, Ints
+from offkilter.arrays import Floats
 from offkilter.detectors import on_dask
 from offkilter.detectors.attributes import FittedState
 from offkilter.detectors.parameters import (
@@ -32,6 +31,8 @@ from offkilter.model.scorer import Scorer
 from offkilter.model.sources import InMemory, InParts, Source, TrainingSet
 from offkilter.model.training import TrainingRows
 from offkilter.native import threads
+from offkilter.screening.bulk import beyond_bulk
+from offkilter.screening.far_rows import Screened, screen
 from offkilter.stats.discovery import discovery_cut
 from offkilter.storage import model_file
 from offkilter.tables.frame_types import Frame, TableLike
@@ -41,7 +42,7 @@ from offkilter.tables.partitions import DaskPartitions
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Selection
 
-type Choice = Callable[[TrainingRows], Ints]
+_APART = "far from the other rows, taken as a whole"
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -70,6 +71,7 @@ class Detector(_DeclaredParameters):
     threshold_, alpha_ : the limit on `anomaly_score`, and how often a normal row exceeds it.
     limit_, limit_note_ : the rule that set the limit, and the same in a sentence.
     columns_ : each column's kind. `column_notes_` says why any was set aside.
+    set_apart_ : the training rows that were taken for faults and left out, with the reasons.
     training_scores_, training_p_values_ : of the training table itself.
 
     Example
@@ -154,35 +156,50 @@ class Detector(_DeclaredParameters):
         self._column_choice().infer(as_cells(X._meta))  # a wrong name is reported before the work
         return self._fit(InParts(DaskPartitions(X)))
 
-    def _fit(self, source: Source, choose: Choice | None = None) -> Self:
-        """`choose` gives the positions of the rows that may be learnt from."""
+    def _fit(self, source: Source, scanning: bool = False) -> Self:
         self._check_parameters()
         with threads.using(self.n_jobs):
             schema = source.schema(self._column_choice())
             intake.require_variation(schema)
             training = source.encode(schema, self._seed())
             intake.require_values(training.rows.n_rows)
-            if choose is not None:
-                training = training._replace(rows=training.rows.only(choose(training.rows)))
-        return self._learn(training)
+        return self._learn(training, scanning)
 
-    def _learn(self, training: TrainingSet) -> Self:
+    def _learn(self, training: TrainingSet, scanning: bool = False) -> Self:
+        """In `scanning`, no rows are known to be good, and none that stand apart are a mode."""
         with threads.using(self.n_jobs), np.errstate(all="ignore"):
-            rows = self._screen(training.rows)
-            scorer = self._fit_scorer(rows)
-            held_out = HeldOut.of(self._held_out_scores(scorer, rows), rows)
-            fit_null = partial(self._fit_null, scorer)
+            if scanning:
+                screened = Screened(training.rows).without(beyond_bulk(training.rows), _APART)
+            else:
+                screened = screen(training.rows, [each.name for each in training.schema.watched])
+            screened, scorer, held_out = self._fit_and_hold_out(screened)
+            rows, fit_null = screened.rows, partial(self._fit_null, scorer)
             fitted, null, held_out = calibrate(
                 training._replace(rows=rows), scorer, held_out, fit_null, self.alpha
             )
+        fitted = replace(fitted, set_apart=screened.set_apart, modes=screened.modes)
         self._adopt(fitted, null.rule, null.note, training.table)
-        intake.warn_of_doubtful_columns(fitted.schema)
         if training.table is not None:
             self._held_out = held_out.at, held_out.scores
-            intake.warn_of_doubtful_limit(rows.n_rows, null.rule, held_out.at[held_out.outlying])
-        self._set_limit(rows.held if training.table is None else training.table.rows)
-        self.limit_note_ += training.rows.sampling_note(self.contamination is not None)
+        intake.warn_of_doubtful_columns(fitted.schema)
+        intake.warn_of_doubtful_limit(rows.n_rows, null.rule)
+        if not scanning:
+            intake.warn_of_far_rows(fitted)
+        self._set_limit(training.rows.held if training.table is None else training.table.rows)
+        self.limit_note_ += rows.sampling_note(self.contamination is not None)
         return self
+
+    def _fit_and_hold_out(
+        self, screened: Screened, again: bool = True
+    ) -> tuple[Screened, Scorer, HeldOut]:
+        """Rows that only a model shows to be far are set apart too, and it is fitted again."""
+        rows = self._screen(screened.rows)
+        scorer, screened = self._fit_scorer(rows), screened._replace(rows=rows)
+        held_out = HeldOut.of(self._held_out_scores(scorer, rows), rows)
+        if not (again and len(held_out.outlying)):
+            return screened, scorer, held_out
+        far = rows.sample_positions[held_out.at[held_out.outlying]]
+        return self._fit_and_hold_out(screened.without(far, _APART), again=False)
 
     def _set_limit(self, own: Rows) -> None:
         fitted, by_hand = self.fitted_, is_number(self.limit)
@@ -197,7 +214,7 @@ class Detector(_DeclaredParameters):
             self.limit_note_ = f"The limit {how}."
         if threshold is None:
             alpha = float(self.alpha)
-            threshold = fitted.scorer.to_statistic(np.array([fitted.distribution.limit(alpha)]))[0]
+            threshold = fitted.scorer.to_statistic(np.array([fitted.limit_at(alpha)]))[0]
         else:
             alpha = max(float(fitted.p_values(np.array([float(threshold)]))[0]), 1e-300)
         self.fitted_ = replace(fitted, threshold=float(threshold), alpha=alpha)

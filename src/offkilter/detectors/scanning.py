@@ -8,7 +8,6 @@ from sklearn.base import clone
 from offkilter.detectors.auto.detector import Auto
 from offkilter.detectors.base import Detector
 from offkilter.detectors.parameters import require
-from offkilter.model.screening import bulk
 from offkilter.model.sources import InMemory
 from offkilter.tables.frame_types import Frame, TableLike
 from offkilter.tables.frames import FrameStyle, as_cells
@@ -32,7 +31,7 @@ def fit_scan(X: Any, detector: Detector | None = None, **parameters: Any) -> Det
     if isinstance(detector, Auto):
         parameters = {"wary": True, **parameters}
     source = InMemory(as_cells(X), FrameStyle.of(X))
-    return clone(detector).set_params(**parameters)._fit(source, choose=bulk)
+    return clone(detector).set_params(**parameters)._fit(source, scanning=True)
 
 
 def scan[F: Frame = pl.DataFrame](

@@ -28,10 +28,13 @@ def expected_table(
     """What each watched cell should be given the rest of its row, by column name."""
 
     def expect(part: slice) -> Block:
-        block = rows.block(part)
+        given = rows.block(part)
+        block = fitted.adjusted(given)
         x = fitted.one_hot.expand(block)
         _, given_rest, spread = fitted.gaussian.departures(x)
         numbers = (fitted.gaussian.filled(x)[0] - given_rest * spread)[:, : block.numbers.shape[1]]
+        if fitted.modes is not None:
+            numbers += fitted.modes.offsets(given.numbers)
         return Block(numbers, expected_levels(fitted, block))
 
     parts = [rows.block(slice(0)), *over_chunks(fitted, rows, expect, n_jobs)]
@@ -53,6 +56,7 @@ def over_chunks[Result](
 
 def blame(fitted: FittedModel, block: Block, unreadable: Mask | None) -> Floats:
     """Rows x watched columns: the model's blame, topped by whatever left the training support."""
+    block = fitted.adjusted(block)
     values = model_blame(fitted, block)
     top = values.max(axis=1, keepdims=True)
     top[top == 0] = 1.0

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offkilter.arrays import Ints, Mask
+from offkilter.arrays import Floats, Ints, Mask
 from offkilter.explain.phrases import PLAINLY_OUT, Phrases, Reason
 from offkilter.model.fitted import empty_rows
 from offkilter.model.relations import Relations
@@ -24,9 +24,9 @@ class Event(NamedTuple):
 
 
 def events(
-    phrases: Phrases, block: Block, unreadable: Mask | None, written: Written
+    phrases: Phrases, block: Block, given: Floats, unreadable: Mask | None, written: Written
 ) -> Iterator[Event]:
-    """The weightiest first."""
+    """The weightiest first. `given` holds the numbers before they were adjusted."""
     names, support = phrases.names, phrases.fitted.support
     empty = empty_rows(block, phrases.fitted.schema)
     if unreadable is not None:
@@ -38,11 +38,11 @@ def events(
     for row in np.flatnonzero(empty).tolist():
         yield Event(row, Reason((), "the row has no values"), [])
     if support is not None:
-        yield from _outside_support(phrases, support, block, empty, written)
+        yield from _outside_support(phrases, support, block, given, empty, written)
 
 
 def _outside_support(
-    phrases: Phrases, support: Support, block: Block, empty: Mask, written: Written
+    phrases: Phrases, support: Support, block: Block, given: Floats, empty: Mask, written: Written
 ) -> Iterator[Event]:
     names, n_numbers, found = phrases.names, block.numbers.shape[1], support.events(block)
     for row in np.flatnonzero(found.unmeasured * ~empty).tolist():
@@ -53,16 +53,18 @@ def _outside_support(
     for row, j in happened[np.argsort(-found.cells[*happened.T], kind="stable")].tolist():
         if j < n_numbers:
             always = support.constant_values[support.constants == j].item()
-            text = f"{names[j]} is {exact(block.numbers[row, j])}; it was always {exact(always)}"
+            text = f"{names[j]} is {exact(given[row, j])}; it was always {exact(always)}"
         else:
             level = exact(cell) if isinstance(cell := written(row, j), float) else cell
             text = f"{names[j]} {quoted(level)} was never seen"
         yield Event(row, Reason((names[j],), text), [j])
     if support.relations is not None and found.relation.any():
-        yield from _broken(phrases, support.relations, block, np.flatnonzero(found.relation))
+        yield from _broken(phrases, support.relations, block, given, np.flatnonzero(found.relation))
 
 
-def _broken(phrases: Phrases, relations: Relations, block: Block, rows: Ints) -> Iterator[Event]:
+def _broken(
+    phrases: Phrases, relations: Relations, block: Block, given: Floats, rows: Ints
+) -> Iterator[Event]:
     """Each row's most broken relation, favouring those of few columns."""
     gaussian, one_hot, names = relations.gaussian, relations.one_hot, phrases.names
     filled = gaussian.filled(one_hot.expand(block.take(rows)))[0]
@@ -78,15 +80,15 @@ def _broken(phrases: Phrases, relations: Relations, block: Block, rows: Ints) ->
             far = [j for j in numbers if abs(z[j]) >= least_far]
             j = max((round(abs(weights[j]), 3), j) for j in (far if len(far) == 1 else numbers))[1]
             blamed = [names[j], *(names[k] for k in columns if k != j)]
-            should = x[j] - residuals[worst] / weights[j] * gaussian.scale[j]
-            spread = min(gaussian.scale[j] / 100, abs(x[j] - should))
+            value = x[j] if np.isnan(given[row, j]) else given[row, j]
+            should = value - residuals[worst] / weights[j] * gaussian.scale[j]
+            spread = min(gaussian.scale[j] / 100, abs(value - should))
             text = (
-                f"{names[j]} is {observed(x[j], spread)}; its exact relation with "
+                f"{names[j]} is {observed(value, spread)}; its exact relation with "
                 f"{listed(blamed[1:])} gives {exact(float(measured(should, spread)))}"
             )
         else:
             blamed = [names[j] for j in columns]
-            text = (
-                f"{listed([phrases.cell(block, row, j) for j in columns])} were never seen together"
-            )
+            cells = [phrases.level_cell(block, row, j) for j in columns]
+            text = f"{listed(cells)} were never seen together"
         yield Event(row, Reason(tuple(blamed[:_MOST_BLAMED]), text), columns)

@@ -29,6 +29,7 @@ class Suspect(NamedTuple):
     row: int
     column: int
     blame: Floats
+    given: Floats  # the row's numbers as they came, before any adjustment
 
 
 class Departure(NamedTuple):
@@ -48,11 +49,15 @@ class Phrases:
     def names(self) -> list[str]:
         return [column.name for column in self.fitted.schema.watched]
 
-    def cell(self, block: Block, row: int, j: int) -> str:
+    def cell(self, suspect: Suspect, j: int) -> str:
+        if j >= self.fitted.schema.n_numbers:
+            return self.level_cell(suspect.block, suspect.row, j)
+        scale = float(self.fitted.gaussian.scale[j])
+        return f"{self.names[j]} at {observed(float(suspect.given[j]), scale)}"
+
+    def level_cell(self, block: Block, row: int, j: int) -> str:
         column, n_numbers = self.fitted.schema.watched[j], self.fitted.schema.n_numbers
-        if column.levels is None:
-            scale = float(self.fitted.gaussian.scale[j])
-            return f"{column.name} at {observed(float(block.numbers[row, j]), scale)}"
+        assert column.levels is not None
         code = block.codes[row, j - n_numbers]
         level = quoted(column.levels[code]) if 0 <= code < len(column.levels) else "blank"
         return f"{column.name} {level}"
@@ -76,9 +81,10 @@ class Phrases:
         return list(map(named, order.tolist(), shares.tolist(), strict=True))
 
     def number(self, suspect: Suspect, departure: Departure) -> Reason:
-        (block, row, j, _), (alone, given_rest, spread, partners) = suspect, departure
-        name, value = self.names[j], float(block.numbers[row, j])
+        (block, row, j, _, given), (alone, given_rest, spread, partners) = suspect, departure
+        name, value = self.names[j], float(given[j])
         mean, scale = float(self.fitted.gaussian.mean[j]), float(self.fitted.gaussian.scale[j])
+        mean += value - float(block.numbers[row, j])
         if max(abs(alone), abs(given_rest)) < _UNREMARKABLE:
             return self._odd_combination(suspect)
         unit = f" {unit}" if (unit := self.fitted.schema.watched[j].unit) else ""
@@ -93,7 +99,7 @@ class Phrases:
         return Reason((name, *partners) if len(partners) == 1 else (name,), text)
 
     def level(self, suspect: Suspect, expected: int) -> Reason:
-        block, row, j, blame = suspect
+        block, row, j, blame, _ = suspect
         name, levels = self.names[j], self.fitted.schema.watched[j].levels or ()
         own, slots = j - self.fitted.schema.n_numbers, self._own_slots(block.codes[row])
         code, usual = block.codes[row, own], quoted(levels[min(expected, len(levels) - 1)])
@@ -105,7 +111,7 @@ class Phrases:
         if slots[own] < 0 or share < _RARE_SHARE:
             how_rare = f" ({max(share, 1e-5) * 100:.2g}% of normal rows)" * int(slots[own] >= 0)
             instead = f"; expected {usual}" if expected != code else ""
-            return Reason((name,), f"{self.cell(block, row, j)} is rare{how_rare}{instead}")
+            return Reason((name,), f"{self.cell(suspect, j)} is rare{how_rare}{instead}")
         if expected == code:
             return self._odd_combination(suspect)
         text = f"{name} is {quoted(levels[code])}; expected {usual} given "
@@ -121,7 +127,7 @@ class Phrases:
 
     def _avoided_pair(self, suspect: Suspect, slots: Ints) -> Reason | None:
         """If another level of the row meets this one far less often than chance would have it."""
-        (block, row, j, _), gaussian = suspect, self.fitted.gaussian
+        j, gaussian = suspect.column, self.fitted.gaussian
         n_numbers = self.fitted.schema.n_numbers
         slot = slots[j - n_numbers]
         by_chance = gaussian.n * gaussian.mean[slot] * gaussian.mean[slots]
@@ -130,17 +136,17 @@ class Phrases:
         if lacking[other := int(lacking.argmax())] < 3:
             return None
         never = together[other] < 0.5 and gaussian.n >= self.fitted.n_rows
-        first, second = self.cell(block, row, j), self.cell(block, row, n_numbers + other)
+        first, second = self.cell(suspect, j), self.cell(suspect, n_numbers + other)
         text = f"{first} was {'never' if never else 'rarely'} seen with {second}"
         return Reason((self.names[j], self.names[n_numbers + other]), text)
 
     def _odd_combination(self, suspect: Suspect) -> Reason:
         """For what a Gaussian cannot see: curves, clusters and the gaps between them."""
-        block, row, j, _ = suspect
-        cell, other = self.cell(block, row, j), _runner_up(suspect)
+        j = suspect.column
+        cell, other = self.cell(suspect, j), _runner_up(suspect)
         if other is None:
             return Reason((self.names[j],), f"{cell} is unusual for a row like this")
-        text = f"{cell} is unusual together with {self.cell(block, row, other)}"
+        text = f"{cell} is unusual together with {self.cell(suspect, other)}"
         return Reason((self.names[j], self.names[other]), text)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from offkilter.arrays import Mask
+from offkilter.arrays import Floats, Mask
 from offkilter.explain.blame import expected_levels, model_blame
 from offkilter.explain.events import Written, events
 from offkilter.explain.phrases import Departure, Phrases, Reason, Suspect
@@ -19,10 +19,10 @@ def reasons(
     fitted: FittedModel, block: Block, unreadable: Mask | None, written: Written
 ) -> list[list[Reason]]:
     """Each row's reasons, weightiest first."""
-    phrases = Phrases(fitted)
+    phrases, given, block = Phrases(fitted), block.numbers, fitted.adjusted(block)
     found: list[list[Reason]] = [[] for _ in range(block.n_rows)]
     explained = np.zeros((block.n_rows, block.n_columns), bool)
-    for row, reason, columns in events(phrases, block, unreadable, written):
+    for row, reason, columns in events(phrases, block, given, unreadable, written):
         if len(found[row]) < _MOST_NAMED:
             found[row].append(reason)
         explained[row, columns] = True
@@ -33,12 +33,12 @@ def reasons(
         p = fitted.raw_distribution.p_values(fitted.raw_scores(block.take(told)))
         wanted[told] &= p < max(fitted.alpha, 0.01)
     if len(at := np.flatnonzero(wanted)):
-        for row, reason in _departures(phrases, block.take(at)):
+        for row, reason in _departures(phrases, block.take(at), given[at]):
             found[at[row]].append(reason)
     return found
 
 
-def _departures(phrases: Phrases, block: Block) -> Iterator[tuple[int, Reason]]:
+def _departures(phrases: Phrases, block: Block, given: Floats) -> Iterator[tuple[int, Reason]]:
     """Name the most blamed cell, set it aside, and go on while others are still far out.
 
     A gross error makes its correlated neighbours look wrong too, until it is set aside.
@@ -62,12 +62,17 @@ def _departures(phrases: Phrases, block: Block) -> Iterator[tuple[int, Reason]]:
             for i, j, departure in zip(
                 at, chosen[at].tolist(), map(Departure, *cells, partners, strict=True), strict=True
             ):
-                yield rows[i], phrases.number(Suspect(block, i, j, blame[i]), departure)
+                yield (
+                    rows[i],
+                    phrases.number(Suspect(block, i, j, blame[i], given[rows[i]]), departure),
+                )
         if len(at := live[chosen[live] >= n_numbers]):
             for i, j, expected in zip(
                 at, chosen[at], expected_levels(fitted, block.take(at)), strict=True
             ):
-                reason = phrases.level(Suspect(block, i, j, blame[i]), expected[j - n_numbers])
+                reason = phrases.level(
+                    Suspect(block, i, j, blame[i], given[rows[i]]), expected[j - n_numbers]
+                )
                 named[i, [phrases.names.index(name) for name in reason.columns]] = True
                 yield rows[i], reason
         if not len(live):

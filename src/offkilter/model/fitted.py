@@ -11,6 +11,8 @@ from offkilter.model.support import Support
 from offkilter.native import threads
 from offkilter.native.matrices import all_finite
 from offkilter.preprocessing.one_hot import OneHot
+from offkilter.preprocessing.rare_modes import RareModes
+from offkilter.screening.set_apart import SetApart
 from offkilter.stats.distributions import LARGEST_SCORE, Distribution
 from offkilter.stats.gaussian import Gaussian
 from offkilter.stored import Stored
@@ -19,6 +21,7 @@ from offkilter.tables.schema import Schema
 
 # Of a row that cannot be scored: it has no values, or text or infinity for a number.
 UNUSABLE_SURPRISAL = float(-np.log(1e-9))
+_ROWS_TO_TELL_A_RATE = 5  # expected beyond the limit
 _CHUNK_CELLS = 1 << 19
 _FEW_ROWS, _FEW_NARROW_ROWS, _FEW_CELLS = 32, 256, 4096
 _FLOAT64 = np.dtype(np.float64)
@@ -39,6 +42,8 @@ class FittedModel(Stored, tag="fitted-model"):
     blank_rows: BlankRows | None = None
     threshold: float = np.inf  # on the published statistic
     alpha: float = 0.0
+    set_apart: tuple[SetApart, ...] = ()
+    modes: RareModes | None = None
 
     @cached_property
     def one_hot(self) -> OneHot:
@@ -51,7 +56,7 @@ class FittedModel(Stored, tag="fitted-model"):
             return self._statistics(*rows.screened()) if n else np.empty(0)
         parts, out = self.chunks(n), np.empty(n)
 
-        hopeful = self.support is None and self._scores_unscreened
+        hopeful = self.support is None and self.modes is None and self._scores_unscreened
 
         @np.errstate(all="ignore")
         def score(part: slice) -> None:
@@ -101,6 +106,16 @@ class FittedModel(Stored, tag="fitted-model"):
         n_parts = 1 if n_rows <= alone else 2 * -(-n_rows // (2 * most))
         return threads.slices(n_rows, max(1, -(-n_rows // n_parts)))
 
+    def limit_at(self, alpha: float) -> float:
+        """In a small table, two or three long-tailed rows would put the limit out of any fault's
+        reach. So few cannot tell a rate from its triple, and a missed fault is the worse error."""
+        limit, ceiling = self.distribution.limit(alpha), self.scorer.ceiling
+        if limit > ceiling and self.distribution.surprisal(np.array([ceiling])) >= -np.log(
+            3 * alpha
+        ):
+            return ceiling if alpha * self.n_rows < _ROWS_TO_TELL_A_RATE else limit
+        return limit
+
     def p_values(self, statistics: Floats, n_jobs: int | None = 1) -> Floats:
         def p_values(part: slice) -> Floats:
             with np.errstate(all="ignore"):
@@ -116,6 +131,10 @@ class FittedModel(Stored, tag="fitted-model"):
         # Rounding must not put a p-value on the other side of alpha from its flag.
         below = np.minimum(p, np.nextafter(self.alpha, 0))
         return np.where(statistics > self.threshold, below, np.maximum(p, self.alpha))
+
+    def adjusted(self, block: Block) -> Block:
+        """The rows as the scorer, the support and the Gaussian are to see them."""
+        return block if self.modes is None else self.modes.apply(block)
 
     def raw_scores(self, block: Block) -> Floats:
         return finite(self.scorer.score_rows(block))
@@ -135,6 +154,7 @@ class FittedModel(Stored, tag="fitted-model"):
 
     @np.errstate(all="ignore")
     def _statistics(self, block: Block, unreadable: Mask | None) -> Floats:
+        block = self.adjusted(block)
         scores = self.raw_scores(block)
         if self.blank_rows is not None and not block.is_plain():
             scores = self.blank_rows.levelled(scores, count_blanks(block))

@@ -8,7 +8,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.errors import OffkilterError, warn
-from offkilter.model.fitted import empty_rows
+from offkilter.model.fitted import FittedModel, empty_rows
 from offkilter.native import columns, threads
 from offkilter.native.matrices import all_finite
 from offkilter.tables.frames import Cells, FrameStyle
@@ -22,6 +22,7 @@ _COPIED_CELLS = 1 << 20
 _SURVEY_CELLS = 1 << 19
 _ROWS_TO_MISS_A_COLUMN = 10
 _FEWEST_ROWS_FOR_A_LIMIT = 20
+_MOST_CAUSES = 5
 
 
 def require_rows(cells: Cells) -> None:
@@ -132,18 +133,17 @@ def warn_of_blank_columns(rows: Rows, schema: Schema) -> None:
     warn(f"No row has a value for {listed(names, 6)}, so rows were judged on the other columns.")
 
 
-def warn_of_doubtful_limit(n_rows: int, rule: str, rows: Ints) -> None:
-    """`rows` lie far from all others."""
+def warn_of_doubtful_limit(n_rows: int, rule: str) -> None:
     if rule == "empirical" and n_rows < _FEWEST_ROWS_FOR_A_LIMIT:
         warn(f"With only {n_rows} training rows, the limit is a guess. Use 20 or more.")
-    if not len(rows):
-        return
-    named = listed([f"{row + 1:,}" for row in rows], 6)
-    warn(
-        f"Far from all other training rows: data row{'s' * (len(rows) > 1)} {named}. The limit was "
-        "set without them, but they may blunt the model. Check the training table by itself to "
-        "see why, then correct or remove them."
-    )
+
+
+def warn_of_far_rows(fitted: FittedModel) -> None:
+    if count := sum(len(each.rows) for each in fitted.set_apart):
+        causes = [each.describe() for each in fitted.set_apart[:_MOST_CAUSES]]
+        causes += ["There are more."] * (len(fitted.set_apart) > _MOST_CAUSES)
+        how_many = f"{count:,} training rows look" if count > 1 else "1 training row looks"
+        warn(f"{how_many} wrong, and did not count in the fit. {' '.join(causes)}")
 
 
 class _Contents(NamedTuple):

@@ -15,7 +15,7 @@ from offkilter.stats.moments import PartialMoments
 from offkilter.stats.sampling import draw
 from offkilter.tables.frames import Cells
 from offkilter.tables.partitions import Partitions, merge
-from offkilter.tables.rows import Block, Rows, stack
+from offkilter.tables.rows import Adjustment, Block, Rows, stack
 
 MOST_HELD_ROWS = 100_000
 _MOST_HELD_CELLS = 4_000_000
@@ -33,11 +33,17 @@ class Encoding:
     seed: int
     lengths: tuple[int, ...]  # of the parts, empty rows included
     counts: tuple[int, ...]  # of their usable rows
+    skipped: tuple[Ints, ...] = ()  # each part's rows that were set apart, if any were
+    adjust: Adjustment | None = None
 
     def rows(self, number: int, cells: Cells) -> TrainingRows:
         if self.lengths[number : number + 1] != (cells.n_rows,):
             raise _changed()
-        return TrainingRows(self.usable_rows(cells), self.one_hot, self.seed)
+        rows = replace(self.usable_rows(cells), adjust=self.adjust)
+        if self.skipped:
+            usable = rows.positions(np.arange(len(rows)))
+            rows = rows.only(np.flatnonzero(~np.isin(usable, self.skipped[number])))
+        return TrainingRows(rows, self.one_hot, self.seed)
 
     def draw(self, max_rows: int) -> Ints:
         """The positions of the very rows that a fit in memory would draw."""
@@ -87,7 +93,8 @@ class PartitionedRows(TrainingRows):
             positions = _held_positions(encoding)
             found = found._replace(block=_fetch(partitions, encoding, positions))
         if len(positions) == sum(encoding.counts):
-            return TrainingRows(Rows(*found.block), one_hot, seed)
+            in_table = _table_positions(partitions, encoding, positions)
+            return TrainingRows(Rows(*found.block), one_hot, seed, in_table=in_table)
         return cls(
             Rows(*found.block),
             one_hot,
@@ -132,6 +139,26 @@ class PartitionedRows(TrainingRows):
         """Results that can `merge` are merged as they come, which keeps the list short."""
         return self.partitions.fold(partial(_mapped, self.encoding, work), "Counting").results
 
+    def at(self, positions: Ints) -> Block:
+        return _fetch(self.partitions, self.encoding, positions)
+
+    def table_positions(self, positions: Ints) -> Ints:
+        return _table_positions(self.partitions, self.encoding, positions)
+
+    def without(self, positions: Ints, adjust: Adjustment | None = None) -> TrainingRows:
+        old, starts = self.encoding, np.cumsum([0, *self.encoding.lengths])
+        rows = self.table_positions(positions)
+        new = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+        counts = tuple(count - len(each) for count, each in zip(old.counts, new, strict=True))
+        earlier = old.skipped or [rows[:0]] * len(new)
+        skipped = tuple(np.append(earlier[at], own - starts[at]) for at, own in enumerate(new))
+        encoding = replace(old, counts=counts, skipped=skipped, adjust=adjust or old.adjust)
+        return self.of(self.partitions, encoding)
+
+    @property
+    def sample_positions(self) -> Ints:
+        return self.positions[self.sample_index]
+
     @cached_property
     def summary(self) -> PartialMoments:
         summary = self.known_summary
@@ -175,6 +202,20 @@ def _gathered(
     own = positions[slice(*np.searchsorted(positions, [start, start + n]))] - start
     ranges, summary = rows.ranges if n else None, rows.summary if n and summed else None
     return Gathered((n,), rows.held.block(own), ranges, summary)
+
+
+def _table_positions(partitions: Partitions, encoding: Encoding, positions: Ints) -> Ints:
+    if encoding.counts == encoding.lengths:
+        return positions
+    return np.concatenate(
+        partitions.fold(partial(_located, encoding, positions), "Counting").results
+    )
+
+
+def _located(encoding: Encoding, positions: Ints, number: int, cells: Cells) -> _Results:
+    rows, start = encoding.rows(number, cells), sum(encoding.counts[:number])
+    own = positions[slice(*np.searchsorted(positions, [start, start + rows.n_rows]))] - start
+    return _Results([sum(encoding.lengths[:number]) + rows.table_positions(own)])
 
 
 class _Results(NamedTuple):

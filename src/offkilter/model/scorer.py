@@ -1,5 +1,7 @@
 """What a fitted method owes the rest of the library."""
 
+import numpy as np
+
 from offkilter.arrays import Floats, Ints
 from offkilter.stats.gaussian import Gaussian
 from offkilter.stored import Stored
@@ -32,6 +34,11 @@ class Scorer(Stored):
     def reference(self) -> Gaussian | None:
         """What reasons should quote, if the method has a cleaner Gaussian than the table's."""
         return None
+
+    @property
+    def ceiling(self) -> float:
+        """A score that is plainly abnormal, whatever a few training rows reached."""
+        return np.inf
 
     def score_rows(self, block: Block) -> Floats:
         """Larger is more abnormal. It depends on nothing but the row, and skips blank cells."""

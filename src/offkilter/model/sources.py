@@ -95,4 +95,4 @@ def _warn_of_strays(survey: Survey, schema: Schema) -> None:
 def _usable_rows(schema: Schema, cells: Cells) -> Rows:
     block = schema.encode(cells).block()
     empty = empty_rows(block, schema)
-    return Rows(*(block.take(~empty) if empty.any() else block))
+    return Rows(*block, np.flatnonzero(~empty) if empty.any() else None)

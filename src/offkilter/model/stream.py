@@ -29,11 +29,14 @@ class Stream(TrainingRows):
         keys = np.random.default_rng([seed, n_before]).random(batch.n_rows)
         drawn = reservoir(keys, SAMPLE_ROWS)
         block, keys = batch.held.block(drawn), keys[drawn]
+        in_table = n_before + batch.table_positions(drawn)
         summary, (low, high) = batch.summary, batch.ranges
         if earlier is not None:
             keys = np.append(earlier.keys, keys)
             drawn = reservoir(keys, SAMPLE_ROWS)
             block, keys = stack([earlier.sample, block]).take(drawn), keys[drawn]
+            assert earlier.in_table is not None
+            in_table = np.append(earlier.in_table, in_table)[drawn]
             widened = _widened(earlier.summary, earlier.one_hot, batch.one_hot)
             summary = PartialMoments.merged([widened, summary])
             low, high = np.fmin(low, earlier.ranges[0]), np.fmax(high, earlier.ranges[1])
@@ -41,6 +44,7 @@ class Stream(TrainingRows):
             Rows(*block),
             batch.one_hot,
             seed,
+            in_table=in_table,
             keys=keys,
             n_seen=n_before + batch.n_rows,
             seen_summary=summary,

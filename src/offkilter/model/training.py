@@ -1,8 +1,8 @@
 """The rows that a method learns from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.gaussian import Gaussian
 from offkilter.stats.moments import MAX_INCOMPLETE_ROWS, PartialMoments
 from offkilter.stats.sampling import draw
-from offkilter.tables.rows import Block, CompleteBlock, Rows
+from offkilter.tables.rows import Adjustment, Block, CompleteBlock, Rows
 
 SAMPLE_ROWS = 20_000
 _BLOCK_CELLS = 1 << 19
@@ -30,6 +30,7 @@ class TrainingRows:
     meets_blanks: bool = True  # false for a refit that scores only complete held-out rows
     known_ranges: tuple[Floats, Floats] | None = None
     growth: float = 1.0  # for a part, how many times larger the sample is
+    in_table: Ints | None = None  # the positions in the user's table of rows that were copied out
 
     @property
     def n_rows(self) -> int:
@@ -64,9 +65,28 @@ class TrainingRows:
         parts = threads.slices(len(self.held), size)
         return threads.spread(lambda part: work(self.held.block(part)), parts)
 
-    def where(self, test: Callable[[Block], Mask]) -> Ints:
-        """The positions of the rows of `held` that pass."""
-        return np.flatnonzero(np.concatenate(TrainingRows.map_blocks(self, test)))
+    def find(self, test: Callable[[Block], Mask]) -> Ints:
+        """The positions, among the rows that `map_blocks` visits, of those that pass."""
+        parts = self.map_blocks(partial(_passing, test))
+        starts = np.cumsum([0, *(n for n, _ in parts)])
+        return np.concatenate([start + at for start, (_, at) in zip(starts, parts, strict=False)])
+
+    def at(self, positions: Ints) -> Block:
+        return self.held.block(positions)
+
+    def table_positions(self, positions: Ints) -> Ints:
+        """Where those rows stand in the user's table, which may also have empty rows."""
+        positions = self.held.positions(positions)
+        return positions if self.in_table is None else self.in_table[positions]
+
+    def without(self, positions: Ints, adjust: Adjustment | None = None) -> TrainingRows:
+        held = self.held.only(np.delete(np.arange(len(self.held)), positions))
+        held = replace(held, adjust=adjust or held.adjust)
+        return TrainingRows(held, self.one_hot, self.seed, in_table=self.in_table)
+
+    @property
+    def sample_positions(self) -> Ints:
+        return self.sample_index
 
     @cached_property
     def sample_index(self) -> Ints:
@@ -114,7 +134,7 @@ class TrainingRows:
 
     def only(self, index: Ints) -> TrainingRows:
         """Some rows of `held`, as the whole of a table."""
-        return TrainingRows(self.held.only(index), self.one_hot, self.seed)
+        return TrainingRows(self.held.only(index), self.one_hot, self.seed, in_table=self.in_table)
 
     @cached_property
     def expanded(self) -> Floats:
@@ -160,3 +180,7 @@ class TrainingRows:
             return self.known_ranges
         parts = np.array(self.map_blocks(lambda rows: columns.ranges(rows.numbers)[:2]))
         return parts[:, 0].min(axis=0), parts[:, 1].max(axis=0)
+
+
+def _passing(test: Callable[[Block], Mask], block: Block) -> tuple[int, Ints]:
+    return block.n_rows, np.flatnonzero(test(block))

@@ -1,5 +1,6 @@
 """Encoded rows, handed to methods a block at a time so that no table is copied whole."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -62,6 +63,9 @@ def _taken(x: np.ndarray, rows: Ints | Mask | slice) -> np.ndarray:
     return x.compress(rows, axis=0) if rows.dtype == bool else x.take(rows, axis=0)
 
 
+type Adjustment = Callable[[Block], Block]
+
+
 def stack(blocks: list[Block]) -> Block:
     return Block(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
 
@@ -74,6 +78,7 @@ class Rows:
     codes: Ints
     index: Ints | None = None  # the rows in view, if not all
     complete: bool = False  # true if the numbers are known to have no blanks
+    adjust: Adjustment | None = None  # applied to every block
 
     def __len__(self) -> int:
         return len(self.codes if self.index is None else self.index)
@@ -110,6 +115,9 @@ class Rows:
 
         The mask is None if no number is missing at all.
         """
+        if self.adjust is not None:
+            block, unreadable = replace(self, adjust=None).screened(rows)
+            return self.adjust(block), unreadable
         if self.index is not None:
             rows = self.index[rows]
         codes = _taken(self.codes, rows)

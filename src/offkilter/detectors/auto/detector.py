@@ -11,21 +11,21 @@ from offkilter.arrays import Floats, Mask
 from offkilter.calibration.folds import N_FOLDS
 from offkilter.detectors.auto.conditional import Conditional
 from offkilter.detectors.auto.ensemble import Ensemble, Member, Members
+from offkilter.detectors.auto.extent import Extent
 from offkilter.detectors.auto.level_evidence import Avoidance, Moves, Rarity
 from offkilter.detectors.auto.views import LocalDistance, LocalWhitening, NormalScores
 from offkilter.detectors.base import Detector
 from offkilter.detectors.knn import NearestRows
 from offkilter.model.features import fit_features
 from offkilter.model.fitted import finite
-from offkilter.model.gross_errors import without_gross_errors
 from offkilter.model.held_out import cross_fit
 from offkilter.model.pipeline import Pipeline
-from offkilter.model.screening import count_values, landmarks
 from offkilter.model.training import TrainingRows
 from offkilter.native import columns, threads
 from offkilter.native.neighbours import Neighbours
 from offkilter.preprocessing.scaling import Scaling
 from offkilter.preprocessing.transform import Preprocessing
+from offkilter.screening.bulk import count_values, landmarks
 from offkilter.tables.rows import Block
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 8000, 1_000_000
@@ -62,23 +62,19 @@ class Auto(Detector):
     _holds_rows: ClassVar[bool] = True
 
     def _fit_scorer(self, rows: TrainingRows) -> Ensemble:
-        clean = without_gross_errors(rows)
-        panel = self._fit_members(clean)
+        panel = self._fit_members(rows)
         n, width = rows.sample.n_rows, len(panel.preprocessing.step(Scaling).kept)
-        if clean is rows and n >= max(_ROWS_TO_SHARE_VIEWS, 25 * width):
+        if n >= max(_ROWS_TO_SHARE_VIEWS, 25 * width):
             others = replace(panel, members=panel.members[_N_VIEWS:])
-            refit = partial(self._fit_panel, near=False)
+            refit = partial(self._fit_members, near=False)
             rest = cross_fit(refit, others, rows, shape=(len(others.members),))
             held_out = np.hstack([_held_out_distances(panel, rows), rest])
         else:
-            held_out = cross_fit(self._fit_panel, panel, rows, shape=(len(panel.members),))
+            held_out = cross_fit(self._fit_members, panel, rows, shape=(len(panel.members),))
         return Ensemble(panel, held_out, 0.02 if self.wary else 0.002)
 
     def _held_out_scores(self, scorer: Ensemble, rows: TrainingRows) -> Floats:
         return scorer.strongest(scorer.held_out)
-
-    def _fit_panel(self, rows: TrainingRows, near: bool = True) -> Members:
-        return self._fit_members(without_gross_errors(rows), near)
 
     def _fit_members(self, rows: TrainingRows, near: bool = True) -> Members:
         """Without `near`, the members that search for neighbours are left out."""
@@ -102,6 +98,7 @@ class Auto(Detector):
         numbers, codes = rows.sample
         if numbers.size:
             members.append(Member(Pipeline(features, Conditional.fit(x, n_numbers)), "guard"))
+            members.append(Member(Extent.fit(numbers, features.step(Scaling)), "absolute"))
             members.append(Member(Moves.fit(numbers, kept), "extra", least_spread=0.5))
         if n_categories > 1:
             members.append(Member(Avoidance.fit(codes, rows.n_levels), "guard", least_spread=1))

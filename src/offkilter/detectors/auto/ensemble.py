@@ -17,15 +17,18 @@ from offkilter.tables.rows import Block
 
 # About the evidence at which a leader passes a limit of 1%.
 _ALARMING = 1.5
+# A cell 2.75 standard deviations past its column's range has this score.
+_CEILING = 4.0
 _PLAIN_ERROR = 3.5  # standard deviations
 
 
 class Member(Stored, tag="member"):
     """A leader ranks all rows. A guard is heard only beyond nearly all its held-out scores.
+    An absolute member's score is in standard deviations, and needs no held-out scale.
     An extra's evidence is added to the strongest of the others'."""
 
     scorer: Scorer
-    role: Literal["leader", "guard", "extra"]
+    role: Literal["leader", "guard", "absolute", "extra"]
     handicap: float = 0.0  # taken off its evidence
     rarity: float = 0.0  # the share of its evidence that comes from rare levels instead
     least_spread: float = 0.01  # of held-out scores, which may all be equal
@@ -62,6 +65,10 @@ class Ensemble(Scorer, tag="ensemble"):
     @property
     def rows_for_one_thread(self) -> int:
         return 64 if len(self.held_out) >= 4000 else self.chunk_rows
+
+    @property
+    def ceiling(self) -> float:
+        return _CEILING if any(m.role == "absolute" for m in self.panel.members) else np.inf
 
     def score_rows(self, block: Block) -> Floats:
         return self.strongest(self.panel.score_rows(block))
@@ -108,4 +115,13 @@ class Ensemble(Scorer, tag="ensemble"):
         # which lies at evidence 2 if they are normal, and further out if their tail is long.
         guards = roles == "guard"
         weight = np.where(guards, 2 * _ALARMING / np.maximum((edge - centre) / spread, 2), 1.0)
-        return centre, spread, rarity, weight, handicap + guards * _ALARMING, roles == "extra"
+        absolute = roles == "absolute"
+        centre[absolute], spread[absolute], weight[absolute] = 0, 1, 2
+        return (
+            centre,
+            spread,
+            rarity,
+            weight,
+            handicap + (guards | absolute) * _ALARMING,
+            roles == "extra",
+        )

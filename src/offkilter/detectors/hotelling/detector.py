@@ -237,9 +237,9 @@ class Hotelling(Detector):
     def _column_choice(self) -> ColumnChoice:
         return replace(super()._column_choice(), subgroup=self.subgroup)
 
-    def _learn(self, training: TrainingSet) -> Self:
+    def _learn(self, training: TrainingSet, scanning: bool = False) -> Self:
         if self.subgroup is None:
-            return super()._learn(training)
+            return super()._learn(training, scanning)
         schema, rows, table = training
         assert table is not None and table.groups is not None
         groups = Subgroups.of(table.groups, table.rows)

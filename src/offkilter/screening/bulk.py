@@ -46,15 +46,15 @@ def count_values(x: Floats) -> Ints:
     return np.minimum(counts, _FEWEST_VALUES)
 
 
-def bulk(rows: TrainingRows) -> Ints:
-    """The positions of the rows that no gap parts from the rest of the table."""
+def beyond_bulk(rows: TrainingRows) -> Ints:
+    """The positions of the rows that a gap parts from the rest of the table."""
     features = fit_features(rows, scale=False, centre=False)
     kept = features.step(Scaling).kept
     # Beside a crowd of filled-in values, the real ones would stand apart.
     is_measured = np.isnan(rows.expanded).mean(axis=0)[kept] <= _MOST_BLANK
     is_number = (kept < rows.one_hot.n_numbers) & is_measured
     if rows.n_rows < _FEWEST_ROWS or not is_number.any():
-        return np.arange(rows.n_rows)
+        return np.empty(0, np.intp)
     sample = features.apply(rows.sample).numbers[:, is_number]
     centre = np.median(sample, axis=0)
     sample -= centre
@@ -66,13 +66,13 @@ def bulk(rows: TrainingRows) -> Ints:
             cuts.append((measure, cut))
             left = left[scores < cut]
     if not cuts or (left == left[0]).all():
-        return np.arange(rows.n_rows)
+        return np.empty(0, np.intp)
 
-    def within(block: Block) -> Mask:
+    def is_beyond(block: Block) -> Mask:
         x = features.apply(block).numbers[:, is_number] - centre
-        return np.all([measure(x) < cut for measure, cut in cuts], axis=0)
+        return ~np.all([measure(x) < cut for measure, cut in cuts], axis=0)
 
-    return rows.where(within)
+    return rows.find(is_beyond)
 
 
 def _measures(x: Floats, rng: np.random.Generator) -> Iterator[tuple[Measure, float]]:

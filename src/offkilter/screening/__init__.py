@@ -1,0 +1,1 @@
+"""Finding the training rows that must not pass for normal."""

@@ -1,0 +1,210 @@
+"""The stage before the fit: far training rows are faults, and leave, or a rare mode, and stay."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints, Mask
+from offkilter.model.training import TrainingRows
+from offkilter.preprocessing.rare_modes import RareModes
+from offkilter.screening.bulk import LARGEST_GROUP, count_values
+from offkilter.screening.far_values import Core, find_core, find_stretch, suspect_columns
+from offkilter.screening.set_apart import SetApart
+from offkilter.tables.rows import Block
+from offkilter.wording import exact
+
+_FEWEST_IN_A_MODE = 5
+_MOST_FAULTS = 0.07  # of the rows; what is commoner is part of the process
+_TIGHT = 3.0  # times the spread of the other rows
+_FEWEST_SCATTERED = 3
+_CODE = re.compile(r"0|-1|-?(9[9.]+|8[8.]{2,}|255|3276[78]|65535|10{3,}|1e\+\d+)")
+_POWERS_OF_TEN = (10, 100, 1e3, 1e4, 1e6, 1e9)
+_UNIT_FACTORS = (2.54, 25.4, 3.2808, 2.2046, 14.504, 60, 3600)  # inch, foot, pound, psi, hour
+
+
+class Screened(NamedTuple):
+    rows: TrainingRows
+    set_apart: tuple[SetApart, ...] = ()
+    modes: RareModes | None = None
+
+    def without(self, positions: Ints, cause: str) -> Screened:
+        """`positions` are among `rows`."""
+        if not len(positions):
+            return self
+        found = SetApart(self.rows.table_positions(positions), cause)
+        return Screened(self.rows.without(positions), (*self.set_apart, found), self.modes)
+
+
+class _Group(NamedTuple):
+    """Rows that are far on one side of one column."""
+
+    column: int
+    core: Core
+    positions: Ints
+    block: Block
+    is_stretch: bool = False
+
+    @property
+    def values(self) -> Floats:
+        return self.block.numbers[:, self.column]
+
+
+def screen(rows: TrainingRows, names: list[str]) -> Screened:
+    groups = [each for each in _far_groups(rows) if not _has_own_level(each, rows)]
+    if not groups:
+        return Screened(rows)
+    scattered = _are_scattered(groups)
+    faults, tight = [], []
+    for group in groups:
+        if cause := _cause(group, rows.n_rows, scattered):
+            low, high = (exact(group.core.values[end]) for end in (0, -1))
+            cause = f"{cause} (other rows: {low} to {high})"
+            faults.append(SetApart(group.positions, cause, names[group.column], group.values))
+        elif _is_tight(group):
+            tight.append(group)
+    faults = list(_each_row_once(faults, int(LARGEST_GROUP * rows.n_rows) or 1))
+    left_out = np.sort(np.concatenate([np.empty(0, np.intp), *(each.rows for each in faults)]))
+    modes = _rare_modes(tight, rows, left_out)
+    if not faults and modes is None:
+        return Screened(rows)
+    in_table = rows.table_positions(left_out)
+    named = tuple(
+        SetApart(
+            in_table[np.searchsorted(left_out, each.rows)], each.cause, each.column, each.values
+        )
+        for each in faults
+    )
+    return Screened(rows.without(left_out, modes.apply if modes else None), named, modes)
+
+
+def _far_groups(rows: TrainingRows) -> Iterator[_Group]:
+    """The sample sets the fences, and every row is held against them."""
+    sample, (least, most) = rows.sample.numbers, rows.ranges
+    for j in suspect_columns(sample, rows.ranges, rows.n_rows).tolist():
+        column = np.ascontiguousarray(sample[:, j])
+        if (core := find_core(column, rows.n_rows / len(column))) is None:
+            continue
+        low, high = core.fences
+        if (stretch := find_stretch(column, core)) is not None:
+            ends = np.concatenate([[-1], rows.sample_positions, [rows.n_rows]])
+            near = np.arange(ends[stretch.first] + 1, ends[stretch.last + 2])
+            values = rows.at(near).numbers[:, j]
+            inside = near[(values - stretch.level) * (stretch.level - core.centre) > 0]
+            positions = np.arange(inside[0], inside[-1] + 1)
+            others = np.sort(np.delete(column, slice(stretch.first, stretch.last + 1)))
+            rest = Core(others[(others > low) & (others < high)], core.fences)
+            yield _Group(j, rest, positions, rows.at(positions), is_stretch=True)
+        for side, fence, extreme in ((-1, low, least[j]), (1, high, most[j])):
+            if side * extreme > side * fence:
+                positions = rows.find(partial(_is_beyond, j, side, fence))
+                if len(positions):
+                    in_a_run = positions[-1] - positions[0] < 1.1 * len(positions)
+                    is_stretch = in_a_run and len(positions) >= _FEWEST_IN_A_MODE
+                    yield _Group(j, core, positions, rows.at(positions), bool(is_stretch))
+
+
+def _is_beyond(column: int, side: int, fence: float, block: Block) -> Mask:
+    return side * block.numbers[:, column] > side * fence
+
+
+def _has_own_level(group: _Group, rows: TrainingRows) -> bool:
+    """A product or recipe of their own explains why rows are far."""
+    if len(group.positions) < _FEWEST_IN_A_MODE:
+        return False
+    for own, every in zip(group.block.codes.T, rows.sample.codes.T, strict=True):
+        level = np.bincount(own + 1).argmax() - 1
+        if (own == level).mean() > 0.9 and (every == level).mean() * rows.n_rows < 1.5 * len(own):
+            return True
+    return False
+
+
+def _are_scattered(groups: list[_Group]) -> bool:
+    """Slips hit one cell here and another there. A mode has its own columns."""
+    positions, counts = np.unique(np.concatenate([g.positions for g in groups]), return_counts=True)
+    once = positions[counts == 1]
+    lone = [each.core.is_normal and np.isin(each.positions, once).mean() > 0.5 for each in groups]
+    return bool(sum(lone) >= _FEWEST_SCATTERED)
+
+
+def _cause(group: _Group, n_rows: int, scattered: bool) -> str | None:
+    """Why the rows are faults, if they are."""
+    values, count = group.values, len(group.positions)
+    is_rare = count <= max(_MOST_FAULTS * n_rows, 1)
+    if count > 1 and is_rare and values.min() == values.max() and _is_code(group):
+        return "one repeated value, perhaps a code"
+    if (factor := _unit_factor(group)) is not None:
+        how = (
+            f"{exact(factor)} times too large" if factor > 1 else f"{1 / factor:g} times too small"
+        )
+        return f"{how}, perhaps in other units"
+    if group.is_stretch:
+        return "in a stretch unlike the rest of the file"
+    is_lone = group.core.is_normal and is_rare and (scattered or not _is_tight(group))
+    return "far from all others" if is_lone or count < _FEWEST_IN_A_MODE else None
+
+
+def _is_code(group: _Group) -> bool:
+    """Where other values are repeated as often, only its look marks one out."""
+    commonest = np.unique(group.core.values, return_counts=True)[1].max()
+    return bool(len(group.values) > commonest or _CODE.fullmatch(exact(group.values[0])))
+
+
+def _is_tight(group: _Group) -> bool:
+    return bool(np.nanstd(group.values) <= _TIGHT * group.core.values.std())
+
+
+def _unit_factor(group: _Group) -> float | None:
+    """A factor between common units, by which the values become like the others."""
+    core, values = group.core.values, group.values
+    mean, spread = core.mean(), core.std()
+    if not abs(mean) > 2 * spread:  # any number would be some multiple of one near 0
+        return None
+    # A lone value would match one of the odd factors by chance.
+    factors = np.append(_POWERS_OF_TEN, _UNIT_FACTORS if len(values) > 2 else [])
+    factors = np.append(factors, 1 / factors)
+    misses = abs(np.nanmean(values) / factors - mean) / spread * np.sqrt(min(len(values), 100))
+    factor = factors[misses.argmin()]
+    widening = np.nanstd(values) / factor / spread
+    is_alike = len(values) < _FEWEST_IN_A_MODE or 0.5 < widening < 2 or values.min() == values.max()
+    return float(factor) if misses.min() < 4 and is_alike else None
+
+
+def _each_row_once(faults: list[SetApart], most: int) -> Iterator[SetApart]:
+    """Smallest groups first, for as long as the rows are few enough to be the odd ones."""
+    taken = np.empty(0, np.intp)
+    for fault in sorted(faults, key=lambda each: len(each.rows)):
+        new = np.flatnonzero(~np.isin(fault.rows, taken))
+        if 0 < len(new) <= most - len(taken):
+            taken = np.append(taken, fault.rows[new])
+            yield fault.take(new)
+
+
+def _rare_modes(groups: list[_Group], rows: TrainingRows, left_out: Ints) -> RareModes | None:
+    modes: list[Floats] = []
+    cores, taken = {}, left_out
+    for group in sorted(groups, key=lambda each: -len(each.positions)):
+        new = ~np.isin(group.positions, taken)
+        if new.sum() >= _FEWEST_IN_A_MODE:
+            modes.append(group.block.numbers[new])
+            taken = np.append(taken, group.positions[new])
+        if not np.isin(group.positions, left_out).all():
+            cores[group.column] = group.core.values
+    if not modes:
+        return None
+    main = rows.sample.numbers[~np.isin(rows.sample_positions, taken)]
+    mean, is_coarse = _mean(main), count_values(main) < 4
+    spread = np.sqrt(_mean((main - mean) ** 2))
+    shifts = np.nan_to_num([np.zeros(len(mean)), *(_mean(each) - mean for each in modes)])
+    # A flag or a constant keeps its own values, unless the mode plainly has others.
+    shifts[is_coarse & (abs(shifts) <= 3 * spread + 1e-12 * abs(mean))] = 0
+    columns = np.array(list(cores))
+    scale = np.array([values.std() or 1.0 for values in cores.values()])
+    return RareModes(columns, mean[columns], scale, shifts)
+
+
+def _mean(x: Floats) -> Floats:
+    """NaN, without a warning, for a blank column."""
+    return np.nansum(x, axis=0) / np.count_nonzero(~np.isnan(x), axis=0)
