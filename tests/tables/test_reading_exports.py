@@ -105,6 +105,8 @@ EXPORTS = {
     f"Model,XR\nBy,Lee\nDay,2\nat,a,b\n{rows(TIMED, SECOND)}",
     "comments among the rows": f"at,a,b\n{rows(TIMED, FIRST)}# restarted\n{rows(TIMED, SECOND)}",
     "a note with commas": PARTS + "\nMeasured at 20 C, 50% RH, by Kim, Lee, and Ito\n",
+    "settings after a spacer": "id,a,b,c\nHigh,12V,70mA,9V\n\nBias,1.5mA,5.0V,100uA\n"
+    + rows("{n},{a},{b},{a}"),
     "a count of rows": PARTS + "(24 rows affected)\n",
     "a form below": PARTS + "\nOperator,Kim\nPassed,24\nFinished,2025-03-14\n",
     "a wider summary below": PARTS + "\nColumn,N,Mean,SD,Cpk\na,24,10.0,0.3,1.2\nb,24,55,2,1.4\n",
@@ -185,7 +187,7 @@ def test_an_aligned_blank_stays_in_its_column():
     assert read(text).frame.row(-1) == (10, None, 24)
 
 
-@pytest.mark.parametrize("names", ["id,a,b", "id,c,d"])
+@pytest.mark.parametrize("names", ["id,a,b", "id,c,d", "id,a2,b2"])
 def test_stacked_tables_are_named_and_one_can_be_picked(names):
     text = f"Height\nid,a,b\n{rows(part=FIRST)}\nWidth\n{names}\n{rows(part=SECOND)}"
     with pytest.raises(OffkilterError, match=r"row 2 \('Height'\), row 17 \('Width'\).*row=17"):
@@ -239,6 +241,7 @@ def test_the_order_of_day_and_month_is_not_asked_of_a_log(stamps, days):
     ("cells", "seconds"),
     [
         (["0 days 00:04:50", "1 day, 2:00:00", "-1 days +23:59:00"], [290, 93_600, -60]),
+        (["0\xa0days\xa000:04:50", "1\xa0day\xa000:00:00"], [290, 86_400]),
         (["04:50.2", "12:00.0"], [290.2, 720]),
         (["26:00:00", "1:00:00", "-0:00:30"], [93_600, 3600, -30]),
         ([f"00:00:{n}" for n in (42, 44, 41, 43, 40)], [42, 44, 41, 43, 40]),

@@ -177,7 +177,9 @@ class _Search:
         if not (below := self.frame[self.filled[place + 1 : place + 4]].rows()):
             return False
         grid = Grid([self.grid.rows[at], *map(_texts, below)])
-        if grid.words[1].sum() > len(words) or _wording(grid.rows[0]) in self.preamble:
+        # Names that differ from the header's only in a number, as in "Read 2", open a table.
+        is_title = _wording(grid.rows[0]) in self.preamble - {_wording(list(self.header.names))}
+        if grid.words[1].sum() > len(words) or is_title:
             return False
         is_named = (grid.filled[1:] & grid.filled[0]).sum(axis=1) >= max(2, 0.7 * len(words))
         is_wider = grid.counts[1:] > grid.counts[0] + 1

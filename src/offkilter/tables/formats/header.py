@@ -22,7 +22,7 @@ from offkilter.tables.formats.vocabulary import FAILURE, SUMMARY, are_units
 HEAD_ROWS = 200
 MOST_HEAD_ROWS = 3000  # if the first rows may all be a preamble
 _GOOD_NAMES = 0.6
-_QUANTITY = re.compile(r"[+-]?[\d.,]+ ?[^\W\d]{1,4}")
+_QUANTITY = re.compile(r"[+-]?[\d.,]+ ?([^\W\d]{1,4})")
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,6 +178,8 @@ def _best_names(grid: Grid, body: Body) -> int | None:
 
 def _score(grid: Grid, body: Body, row: int) -> float:
     """How well the row names the columns: 1 if each has a word of its own."""
+    if _are_settings([cell for cell in grid.rows[row] if cell]):
+        return 0.0
     if not _is_labels(grid, body, row):
         return 0.9 * _are_values_names(grid, body, row)
     records = body.rows[body.rows != row][:50]
@@ -192,6 +194,12 @@ def _score(grid: Grid, body: Body, row: int) -> float:
     if grid.counts[row] > body.used.sum() and grid.filled[row, body.fill == 0].any():
         score *= 0.99
     return score * (0.55 if are_units(grid.words_of(row)) else 1)
+
+
+def _are_settings(cells: list[str]) -> bool:
+    """Quantities in several units, as in 5V and 1mA. Those in one, like 450nm, may be names."""
+    units = [found[1] for cell in cells if (found := _QUANTITY.fullmatch(cell))]
+    return 2 * len(units) > len(cells) and len(set(units)) > 1 and are_units(units)
 
 
 def _is_among_records(grid: Grid, body: Body, rows: list[int]) -> bool:
