@@ -17,6 +17,7 @@ LAYERS = [
     ["preprocessing"],
     ["calibration"],
     ["model"],
+    ["screening"],
     ["explain"],
     ["storage"],
     ["detectors"],

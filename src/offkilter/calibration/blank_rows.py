@@ -20,6 +20,7 @@ class BlankRows(Stored, tag="blank-rows"):
     most: int  # the blanks that a row may have and still count as full
     own_distribution: EmpiricalDistribution
     full_distribution: EmpiricalDistribution
+    usual: float = 0.0  # the blanks of a usual sparse row; one with fewer is raised by less
 
     @classmethod
     def fit(cls, held_out: Floats, n_blanks: Ints) -> BlankRows | None:
@@ -37,12 +38,21 @@ class BlankRows(Stored, tag="blank-rows"):
             return None
         return cls(most, EmpiricalDistribution.of(others), EmpiricalDistribution.of(full))
 
+    @classmethod
+    def beside(cls, held_out: Floats, complete: Floats, n_blanks: Ints) -> BlankRows | None:
+        """From the scores of the same rows with and without blanks. None if those are alike."""
+        own, full = EmpiricalDistribution.of(held_out), EmpiricalDistribution.of(complete)
+        if len(held_out) < _ENOUGH_ROWS or full.limit(_TOP_SHARE) <= own.limit(_TOP_SHARE):
+            return None
+        return cls(0, own, full, float(n_blanks.mean()))
+
     def levelled(self, scores: Floats, n_blanks: Ints) -> Floats:
         """Each sparse row gets the full row's score that is as surprising as its own."""
         sparse, scores = n_blanks > self.most, scores.copy()
-        scores[sparse] = self.full_distribution.score_at(
-            self.own_distribution.surprisal(scores[sparse])
-        )
+        own = scores[sparse]
+        equal = self.full_distribution.score_at(self.own_distribution.surprisal(own))
+        share = n_blanks[sparse] / self.usual if self.usual else 1.0
+        scores[sparse] = np.where(share < 1, own + share * (equal - own), equal)
         return scores
 
 

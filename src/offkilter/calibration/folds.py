@@ -6,6 +6,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints
 from offkilter.calibration.change_points import WINDOW, find_change_points
+from offkilter.calibration.units import Units
 from offkilter.tables.rows import Block
 
 N_FOLDS = 5
@@ -15,12 +16,19 @@ _MOST_GROUPS = 12
 _FEWEST_DISTINCT, _MOST_COPIES = 20, 12
 
 
-def deal_folds(rows: Block) -> Ints:
+def deal_folds(rows: Block, units: Units | None = None) -> Ints:
     """Each row's fold. Contiguous blocks stay together, since process data is autocorrelated.
 
     A table sorted by a group is cut at the groups first: holding out a small group whole would
     make its rows look abnormal and push the limit far out.
     """
+    if units is not None:
+        folds, numbers = np.empty(rows.n_rows, np.int64), units.numbers
+        if numbers is None or (n_units := numbers[-1] + 1) < N_FOLDS:
+            folds[units.order] = deal_folds(rows.take(units.order))
+        else:
+            folds[units.order] = numbers * min(_N_BLOCKS, n_units) // n_units % N_FOLDS
+        return folds
     if (originals := _originals(rows.numbers)) is not None:
         distinct, places = np.unique(originals, return_inverse=True)
         return _deal(rows.take(distinct))[places]
@@ -54,7 +62,7 @@ def _originals(x: Floats) -> Ints | None:
 def _deal(rows: Block) -> Ints:
     n = rows.n_rows
     blocks, dealt = np.empty(n, np.int64), 0
-    for start, stop in pairwise([0, *_group_starts(rows), n]):
+    for start, stop in pairwise([0, *group_starts(rows), n]):
         size = stop - start
         n_blocks = min(size, max(N_FOLDS, round(_N_BLOCKS * size / n)))
         blocks[start:stop] = dealt + np.arange(size) * n_blocks // size
@@ -62,7 +70,7 @@ def _deal(rows: Block) -> Ints:
     return blocks % N_FOLDS
 
 
-def _group_starts(rows: Block) -> list[int]:
+def group_starts(rows: Block) -> list[int]:
     if rows.n_rows < 4 * WINDOW:
         return []
     starts: set[int] = set()

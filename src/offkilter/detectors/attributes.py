@@ -14,8 +14,8 @@ from offkilter.calibration.empirical import own_p_values
 from offkilter.errors import OffkilterError
 from offkilter.model.fitted import FittedModel
 from offkilter.model.intake import FittedTable
+from offkilter.model.set_apart import set_apart_table
 from offkilter.native import threads
-from offkilter.screening.set_apart import set_apart_table
 from offkilter.tables.frames import FrameStyle
 lazy from offkilter.explain.notebook import model_html
 

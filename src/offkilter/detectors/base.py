@@ -31,6 +31,7 @@ from offkilter.model.scorer import Scorer
 from offkilter.model.sources import InMemory, InParts, Source, TrainingSet
 from offkilter.model.training import TrainingRows
 from offkilter.native import threads
+from offkilter.preprocessing.decimals import Decimals
 from offkilter.screening.bulk import beyond_bulk
 from offkilter.screening.far_rows import Screened, screen
 from offkilter.stats.discovery import discovery_cut
@@ -99,6 +100,8 @@ class Detector(_DeclaredParameters):
     _limit_names: ClassVar[tuple[str, ...]] = ("auto", "empirical")
     # True if the fitted model holds training rows, which may then also lend values to blanks.
     _holds_rows: ClassVar[bool] = False
+    # In conditional standard deviations. Up to here, a statistic stays that of the textbook.
+    _tolerated_rounding: ClassVar[float] = 3.0
 
     # What a method supplies. Only `_fit_scorer` is required.
 
@@ -114,6 +117,10 @@ class Detector(_DeclaredParameters):
         A costly method may leave NaN for all but a few thousand evenly spread rows.
         """
         return cross_fit(self._fit_scorer, scorer, rows)
+
+    def _for_later_rows(self, scorer: Any, rows: TrainingRows) -> tuple[Scorer, Floats]:
+        """The scorer and its held-out scores, where those rows were moved as later ones may be."""
+        return scorer, self._held_out_scores(scorer, rows)
 
     def _fit_null(self, scorer: Any, held_out: Floats) -> Null:
         return Null.empirical(held_out, self.alpha)
@@ -172,15 +179,22 @@ class Detector(_DeclaredParameters):
                 screened = Screened(training.rows).without(beyond_bulk(training.rows), _APART)
             else:
                 screened = screen(training.rows, [each.name for each in training.schema.watched])
-            screened, scorer, held_out = self._fit_and_hold_out(screened)
-            rows, fit_null = screened.rows, partial(self._fit_null, scorer)
-            fitted, null, held_out = calibrate(
-                training._replace(rows=rows), scorer, held_out, fit_null, self.alpha
+            screened, scorer, own = self._fit_and_hold_out(screened)
+            rows = screened.rows
+            scorer, held_out = (scorer, own) if scanning else self._as_new(scorer, own, rows)
+            fit_null = partial(self._fit_null, scorer)
+            fitted, null, own = calibrate(
+                training._replace(rows=rows), scorer, held_out, own, fit_null, self.alpha
             )
-        fitted = replace(fitted, set_apart=screened.set_apart, modes=screened.modes)
+            decimals = Decimals.fit(
+                training.rows.sample.numbers, fitted.gaussian, self._tolerated_rounding
+            )
+        fitted = replace(
+            fitted, set_apart=screened.set_apart, modes=screened.modes, decimals=decimals
+        )
         self._adopt(fitted, null.rule, null.note, training.table)
         if training.table is not None:
-            self._held_out = held_out.at, held_out.scores
+            self._held_out = own.at, own.scores
         intake.warn_of_doubtful_columns(fitted.schema)
         intake.warn_of_doubtful_limit(rows.n_rows, null.rule)
         if not scanning:
@@ -199,7 +213,20 @@ class Detector(_DeclaredParameters):
         if not (again and len(held_out.outlying)):
             return screened, scorer, held_out
         far = rows.sample_positions[held_out.at[held_out.outlying]]
-        return self._fit_and_hold_out(screened.without(far, _APART), again=False)
+        try:
+            return self._fit_and_hold_out(screened.without(far, _APART), again=False)
+        except OffkilterError:  # the method needs every row; they still have no say in the limit
+            return screened, scorer, held_out
+
+    def _as_new(self, scorer: Scorer, own: HeldOut, rows: TrainingRows) -> tuple[Scorer, HeldOut]:
+        """New rows may have wandered further than any held-out row, or have fewer blanks."""
+        if later := rows.later():
+            rows, worth = later
+            scorer, scores = self._for_later_rows(scorer, rows)
+            own = HeldOut.of(scores, rows)._replace(worth=worth)
+        if complete := rows.complete():
+            own = own.beside_complete(self._held_out_scores(scorer, complete), rows)
+        return scorer, own
 
     def _set_limit(self, own: Rows) -> None:
         fitted, by_hand = self.fitted_, is_number(self.limit)

@@ -22,6 +22,8 @@ class HeldOut(NamedTuple):
     scores: Floats
     outlying: Ints  # among the scores; they have no say in the limit
     blank_rows: BlankRows | None
+    plain: Floats  # the scores before `blank_rows` levelled them
+    worth: float | None = None  # the independent rows that they are worth, if those are few
 
     @classmethod
     def of(cls, scores: Floats, rows: TrainingRows) -> HeldOut:
@@ -29,9 +31,21 @@ class HeldOut(NamedTuple):
         at = np.flatnonzero(~np.isnan(scores))
         scores, n_blanks = finite(scores[at]), count_blanks(rows.sample)[at]
         outlying = outlying_rows(scores)
-        if blank_rows := BlankRows.fit(np.delete(scores, outlying), np.delete(n_blanks, outlying)):
-            scores = blank_rows.levelled(scores, n_blanks)
-        return cls(at, scores, outlying, blank_rows)
+        blank_rows = BlankRows.fit(np.delete(scores, outlying), np.delete(n_blanks, outlying))
+        levelled = scores if blank_rows is None else blank_rows.levelled(scores, n_blanks)
+        return cls(at, levelled, outlying, blank_rows, scores)
+
+    def beside_complete(self, complete: Floats, rows: TrainingRows) -> HeldOut:
+        """`complete` are the scores of the same rows with their blanks filled in."""
+        n_blanks, complete = count_blanks(rows.sample)[self.at], finite(complete[self.at])
+        usual = np.delete(np.arange(len(complete)), self.outlying)
+        if (
+            blank_rows := BlankRows.beside(self.plain[usual], complete[usual], n_blanks[usual])
+        ) is None:
+            return self
+        return self._replace(
+            scores=blank_rows.levelled(self.plain, n_blanks), blank_rows=blank_rows
+        )
 
 
 class Null(NamedTuple):
@@ -57,12 +71,14 @@ def calibrate(
     training: TrainingSet,
     scorer: Scorer,
     held_out: HeldOut,
+    own: HeldOut,
     fit_null: Callable[[Floats], Null],
     alpha: float,
 ) -> Calibrated:
-    (schema, rows, _), (at, scores, outlying, blank_rows) = training, held_out
-    support, surprisals = Support.fit(rows, scorer.scores_levels)
-    surprisals = surprisals[at]
+    """`held_out` stand for new rows, and set the limit. `own` judge the training rows."""
+    (schema, rows, _), (at, scores, outlying, blank_rows, _, worth) = training, held_out
+    support, every_surprisal = Support.fit(rows, scorer.scores_levels)
+    surprisals = every_surprisal[at]
     usual = at_least_own(np.delete(scores, outlying), scorer, rows)
     null = fit_null(usual)
     raw = null.distribution
@@ -73,8 +89,19 @@ def calibrate(
     fitted = FittedModel(
         schema, rows.n_rows, scorer, support, reference, raw, null.distribution, blank_rows
     )
-    at, scores = rows.held.positions(rows.sample_index[at]), raised(scores, surprisals, raw)
-    return Calibrated(fitted, null, held_out._replace(at=at, scores=scores))
+    if worth is not None and null.rule == "empirical":
+        null = null._replace(note=null.note + _widening_note(worth))
+    at = rows.held.positions(rows.sample_index[own.at])
+    scores = raised(own.scores, every_surprisal[own.at], raw)
+    return Calibrated(fitted, null, own._replace(at=at, scores=scores))
+
+
+def _widening_note(worth: float) -> str:
+    return (
+        f" It was widened, because neighbouring rows or lots are so alike that in some respects "
+        f"they are worth only about {worth:.0f} independent rows. Rows from more lots or a longer "
+        "time would narrow it."
+    )
 
 
 def _note(n: int, alpha: float) -> str:

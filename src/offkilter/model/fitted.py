@@ -7,12 +7,13 @@ import numpy as np
 from offkilter.arrays import Floats, Mask
 from offkilter.calibration.blank_rows import BlankRows, count_blanks
 from offkilter.model.scorer import Scorer
+from offkilter.model.set_apart import SetApart
 from offkilter.model.support import Support
 from offkilter.native import threads
 from offkilter.native.matrices import all_finite
+from offkilter.preprocessing.decimals import Decimals
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.preprocessing.rare_modes import RareModes
-from offkilter.screening.set_apart import SetApart
 from offkilter.stats.distributions import LARGEST_SCORE, Distribution
 from offkilter.stats.gaussian import Gaussian
 from offkilter.stored import Stored
@@ -22,6 +23,7 @@ from offkilter.tables.schema import Schema
 # Of a row that cannot be scored: it has no values, or text or infinity for a number.
 UNUSABLE_SURPRISAL = float(-np.log(1e-9))
 _ROWS_TO_TELL_A_RATE = 5  # expected beyond the limit
+_HIGH_SHARE = 0.05
 _CHUNK_CELLS = 1 << 19
 _FEW_ROWS, _FEW_NARROW_ROWS, _FEW_CELLS = 32, 256, 4096
 _FLOAT64 = np.dtype(np.float64)
@@ -44,6 +46,7 @@ class FittedModel(Stored, tag="fitted-model"):
     alpha: float = 0.0
     set_apart: tuple[SetApart, ...] = ()
     modes: RareModes | None = None
+    decimals: Decimals | None = None
 
     @cached_property
     def one_hot(self) -> OneHot:
@@ -64,7 +67,7 @@ class FittedModel(Stored, tag="fitted-model"):
             if scores is None:
                 out[part] = self._statistics(*rows.screened(part))
             else:
-                out[part] = self.scorer.to_statistic(scores)
+                out[part] = self._unrounded(self.scorer.to_statistic(scores), rows.unscreened(part))
 
         with threads.using(n_jobs):
             threads.spread(score, parts, "Scoring")
@@ -90,7 +93,10 @@ class FittedModel(Stored, tag="fitted-model"):
     @cached_property
     def _plain_width(self) -> int:
         """The number of columns, if each is a watched number."""
-        return self.schema.n_numbers if self.schema.n_numbers == len(self.schema.columns) else -1
+        is_plain = (
+            self.schema.n_numbers == len(self.schema.columns) and not self.schema.has_tolerance
+        )
+        return self.schema.n_numbers if is_plain else -1
 
     @cached_property
     def _few_rows(self) -> int:
@@ -134,6 +140,12 @@ class FittedModel(Stored, tag="fitted-model"):
 
     def adjusted(self, block: Block) -> Block:
         """The rows as the scorer, the support and the Gaussian are to see them."""
+        moved = self._in_main_mode(block)
+        if self.decimals is None:
+            return moved
+        return self.decimals.apply(moved, block.numbers, self.gaussian, self.one_hot)
+
+    def _in_main_mode(self, block: Block) -> Block:
         return block if self.modes is None else self.modes.apply(block)
 
     def raw_scores(self, block: Block) -> Floats:
@@ -154,17 +166,33 @@ class FittedModel(Stored, tag="fitted-model"):
 
     @np.errstate(all="ignore")
     def _statistics(self, block: Block, unreadable: Mask | None) -> Floats:
-        block = self.adjusted(block)
+        statistics = self._unrounded(self._as_given(self._in_main_mode(block)), block)
+        unusable = self.unusable(block, unreadable)
+        if unusable is not None and unusable.any():
+            statistics = np.where(unusable, np.maximum(statistics, self._floor), statistics)
+        return statistics
+
+    def _as_given(self, block: Block) -> Floats:
         scores = self.raw_scores(block)
         if self.blank_rows is not None and not block.is_plain():
             scores = self.blank_rows.levelled(scores, count_blanks(block))
         if self.support is not None:
             scores = raised(scores, self.support.surprisal(block), self.raw_distribution)
-        statistics = self.scorer.to_statistic(scores)
-        unusable = self.unusable(block, unreadable)
-        if unusable is not None and unusable.any():
-            statistics = np.where(unusable, np.maximum(statistics, self._floor), statistics)
+        return self.scorer.to_statistic(scores)
+
+    def _unrounded(self, statistics: Floats, block: Block) -> Floats:
+        """Only high scores get a second look, so that precise rows cost next to nothing."""
+        if self.decimals is None or not len(at := np.flatnonzero(statistics > self._high)):
+            return statistics
+        if len(at := at[self.decimals.half_ranges(block.take(at).numbers)[0]]):
+            statistics[at] = np.minimum(
+                statistics[at], self._as_given(self.adjusted(block.take(at)))
+            )
         return statistics
+
+    @cached_property
+    def _high(self) -> float:
+        return float(self.scorer.to_statistic(np.array([self.distribution.limit(_HIGH_SHARE)]))[0])
 
     @cached_property
     def _floor(self) -> float:

@@ -6,16 +6,18 @@ from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from offkilter.arrays import Floats, Ints
 from offkilter.errors import OffkilterError
-from offkilter.model.training import SAMPLE_ROWS, TrainingRows
+from offkilter.model.training import SAMPLE_ROWS, Keys, TrainingRows
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.moments import PartialMoments
 from offkilter.stats.sampling import draw
 from offkilter.tables.frames import Cells
 from offkilter.tables.partitions import Partitions, merge
 from offkilter.tables.rows import Adjustment, Block, Rows, stack
+from offkilter.tables.tallies import copied
 
 MOST_HELD_ROWS = 100_000
 _MOST_HELD_CELLS = 4_000_000
@@ -80,7 +82,7 @@ class PartitionedRows(TrainingRows):
     cut_short: list[int | None] = field(default_factory=list)  # requests that got `held` instead
 
     @classmethod
-    def of(cls, partitions: Partitions, encoding: Encoding) -> TrainingRows:
+    def of(cls, partitions: Partitions, encoding: Encoding, keys: Keys | None) -> TrainingRows:
         """`encoding.counts` may be a guess. If it is wrong, the parts are visited twice."""
         one_hot, seed = encoding.one_hot, encoding.seed
         summed = one_hot.starts[-1] <= _CHEAP_MOMENTS
@@ -94,11 +96,12 @@ class PartitionedRows(TrainingRows):
             found = found._replace(block=_fetch(partitions, encoding, positions))
         if len(positions) == sum(encoding.counts):
             in_table = _table_positions(partitions, encoding, positions)
-            return TrainingRows(Rows(*found.block), one_hot, seed, in_table=in_table)
+            return TrainingRows(Rows(*found.block), one_hot, seed, in_table=in_table, keys=keys)
         return cls(
             Rows(*found.block),
             one_hot,
             seed,
+            keys=keys,
             known_ranges=found.ranges,
             partitions=partitions,
             encoding=encoding,
@@ -153,7 +156,7 @@ class PartitionedRows(TrainingRows):
         earlier = old.skipped or [rows[:0]] * len(new)
         skipped = tuple(np.append(earlier[at], own - starts[at]) for at, own in enumerate(new))
         encoding = replace(old, counts=counts, skipped=skipped, adjust=adjust or old.adjust)
-        return self.of(self.partitions, encoding)
+        return self.of(self.partitions, encoding, self.keys)
 
     @property
     def sample_positions(self) -> Ints:
@@ -216,6 +219,21 @@ def _located(encoding: Encoding, positions: Ints, number: int, cells: Cells) -> 
     rows, start = encoding.rows(number, cells), sum(encoding.counts[:number])
     own = positions[slice(*np.searchsorted(positions, [start, start + rows.n_rows]))] - start
     return _Results([sum(encoding.lengths[:number]) + rows.table_positions(own)])
+
+
+def fetch_keys(
+    partitions: Partitions, lengths: tuple[int, ...], columns: list[int], rows: Ints
+) -> list[pl.Series]:
+    parts = partitions.fold(partial(_keys_of_part, lengths, columns, rows), "Sampling").results
+    return pl.concat(parts, how="vertical_relaxed").get_columns()
+
+
+def _keys_of_part(
+    lengths: tuple[int, ...], columns: list[int], rows: Ints, number: int, cells: Cells
+) -> _Results:
+    start = sum(lengths[:number])
+    own = rows[slice(*np.searchsorted(rows, [start, start + cells.n_rows]))] - start
+    return _Results([copied(pl.DataFrame(cells.gather(columns, own)))] * bool(len(own)))
 
 
 class _Results(NamedTuple):

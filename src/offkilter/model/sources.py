@@ -6,13 +6,16 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from offkilter.calibration.units import find_units
 from offkilter.errors import OffkilterError
 from offkilter.model import intake
 from offkilter.model.fitted import empty_rows
 from offkilter.model.intake import FittedTable
-from offkilter.model.partitioned import Encoding, PartitionedRows
+from offkilter.model.partitioned import Encoding, PartitionedRows, fetch_keys
 from offkilter.model.training import TrainingRows
 from offkilter.preprocessing.one_hot import OneHot
+from offkilter.tables import names
+from offkilter.tables.column import Column
 from offkilter.tables.frames import Cells, FrameStyle
 from offkilter.tables.inference import ColumnChoice
 from offkilter.tables.partitions import Partitions
@@ -45,7 +48,8 @@ class InMemory:
     def encode(self, schema: Schema, seed: int) -> TrainingSet:
         one_hot = OneHot(schema.n_numbers, schema.n_levels)
         table = FittedTable.of(self.cells, schema.encode(self.cells), schema, self.style)
-        rows = TrainingRows(table.usable_rows, one_hot, seed, known_ranges=table.ranges)
+        keys = partial(self.cells.gather, at) if (at := _key_columns(schema)) else None
+        rows = TrainingRows(table.usable_rows, one_hot, seed, known_ranges=table.ranges, keys=keys)
         return TrainingSet(schema, rows, table)
 
 
@@ -66,12 +70,12 @@ class InParts:
         intake.require_rows(self._survey.sample)
         if choice.settled is not None:
             return choice.settled
-        rough, names = choice.infer(self._survey.sample), self._survey.head.columns
-        numeric = select(choice.numeric, names, "numeric")
-        categorical = select(choice.categorical, names, "categorical")
+        rough, labels = choice.infer(self._survey.sample), self._survey.head.columns
+        numeric = select(choice.numeric, labels, "numeric")
+        categorical = select(choice.categorical, labels, "categorical")
         columns = self._survey.settle(rough, numeric, categorical)
         if uncounted := [at for at, column in enumerate(columns) if column is None]:
-            self._take_survey([names[at] for at in categorical + uncounted], "Counting levels")
+            self._take_survey([labels[at] for at in categorical + uncounted], "Counting levels")
             columns = self._survey.settle(rough, numeric, categorical)
         return replace(rough, columns=tuple(filter(None, columns)))
 
@@ -79,10 +83,29 @@ class InParts:
         _warn_of_strays(self._survey, schema)
         one_hot, lengths = OneHot(schema.n_numbers, schema.n_levels), self._survey.lengths
         encoding = Encoding(partial(_usable_rows, schema), one_hot, seed, lengths, counts=lengths)
-        return TrainingSet(schema, PartitionedRows.of(self.partitions, encoding), None)
+        keys, sample = None, self._survey.sample
+        # The survey's sample says whether the keys are worth reading the table again.
+        if at := _key_columns(schema):
+            every, numbers = np.arange(sample.n_rows), schema.encode(sample).block().numbers
+            if find_units(sample.gather(at, every), numbers) is not None:
+                keys = partial(fetch_keys, self.partitions, lengths, at)
+        return TrainingSet(schema, PartitionedRows.of(self.partitions, encoding, keys), None)
 
     def _take_survey(self, counted: Selection, label: str) -> None:
         self._survey = self.partitions.fold(partial(Survey.of, counted=counted), label)
+
+
+def _key_columns(schema: Schema) -> list[int]:
+    """Those that may say which rows belong together. An ignored class or result does not."""
+
+    def is_key(column: Column) -> bool:
+        label = names.spaced(column.name)
+        is_named = names.LOT.match(label) or names.ID.search(label) or names.TIME.search(label)
+        return column.kind in ("identifier", "time") or (
+            column.kind == "ignored" and bool(is_named)
+        )
+
+    return [at for at, column in enumerate(schema.columns) if is_key(column)]
 
 
 def _warn_of_strays(survey: Survey, schema: Schema) -> None:

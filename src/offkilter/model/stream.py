@@ -16,7 +16,7 @@ from offkilter.tables.rows import Rows, stack
 class Stream(TrainingRows):
     """`held` is a uniform sample, in order: the rows with the lowest random keys."""
 
-    keys: Floats
+    draws: Floats
     n_seen: int
     seen_summary: PartialMoments
     seen_ranges: tuple[Floats, Floats]
@@ -32,7 +32,7 @@ class Stream(TrainingRows):
         in_table = n_before + batch.table_positions(drawn)
         summary, (low, high) = batch.summary, batch.ranges
         if earlier is not None:
-            keys = np.append(earlier.keys, keys)
+            keys = np.append(earlier.draws, keys)
             drawn = reservoir(keys, SAMPLE_ROWS)
             block, keys = stack([earlier.sample, block]).take(drawn), keys[drawn]
             assert earlier.in_table is not None
@@ -45,7 +45,7 @@ class Stream(TrainingRows):
             batch.one_hot,
             seed,
             in_table=in_table,
-            keys=keys,
+            draws=keys,
             n_seen=n_before + batch.n_rows,
             seen_summary=summary,
             seen_ranges=(low, high),

@@ -1,16 +1,21 @@
 """The rows that a method learns from."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+import polars as pl
 
 from offkilter.arrays import Floats, Ints, Mask
-from offkilter.calibration.folds import N_FOLDS, deal_folds
+from offkilter.calibration.folds import N_FOLDS, deal_folds, group_starts
+from offkilter.calibration.new_rows import completed, lacks_complete_rows, wander
+from offkilter.calibration.units import Units, find_units
 from offkilter.native import columns, threads
 from offkilter.native.matrices import all_finite
 from offkilter.preprocessing.one_hot import OneHot
+from offkilter.stats.dependence import may_depend
 from offkilter.stats.gaussian import Gaussian
 from offkilter.stats.moments import MAX_INCOMPLETE_ROWS, PartialMoments
 from offkilter.stats.sampling import draw
@@ -18,6 +23,8 @@ from offkilter.tables.rows import Adjustment, Block, CompleteBlock, Rows
 
 SAMPLE_ROWS = 20_000
 _BLOCK_CELLS = 1 << 19
+
+type Keys = Callable[[Ints], list[pl.Series]]  # the ID and time cells of some rows of the table
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class TrainingRows:
     known_ranges: tuple[Floats, Floats] | None = None
     growth: float = 1.0  # for a part, how many times larger the sample is
     in_table: Ints | None = None  # the positions in the user's table of rows that were copied out
+    keys: Keys | None = None
+    is_altered: bool = False  # `held_out` has other numbers than the sample
 
     @property
     def n_rows(self) -> int:
@@ -81,8 +90,10 @@ class TrainingRows:
 
     def without(self, positions: Ints, adjust: Adjustment | None = None) -> TrainingRows:
         held = self.held.only(np.delete(np.arange(len(self.held)), positions))
-        held = replace(held, adjust=adjust or held.adjust)
-        return TrainingRows(held, self.one_hot, self.seed, in_table=self.in_table)
+        return self._with(replace(held, adjust=adjust or held.adjust))
+
+    def _with(self, held: Rows) -> TrainingRows:
+        return TrainingRows(held, self.one_hot, self.seed, in_table=self.in_table, keys=self.keys)
 
     @property
     def sample_positions(self) -> Ints:
@@ -101,7 +112,48 @@ class TrainingRows:
     @cached_property
     def folds(self) -> Ints:
         """The fold of each row of the sample."""
-        return deal_folds(self.sample)
+        return deal_folds(self.sample, self.units)
+
+    @cached_property
+    def units(self) -> Units | None:
+        if self.keys is None:
+            return None
+        keys = self.keys(self.table_positions(self.sample_positions))
+        return find_units(keys, self.sample.numbers)
+
+    @cached_property
+    def order(self) -> Ints | slice:
+        """Of the sample, with like rows side by side."""
+        return slice(None) if self.units is None else self.units.order
+
+    def later(self) -> tuple[TrainingRows, float] | None:
+        """If the rows are worth only a few independent ones: these rows, to be held out as later
+        ones may be, and that number."""
+        block, has_lots = (
+            self.sample.take(self.order),
+            self.units and self.units.numbers is not None,
+        )
+        if not may_depend(block.numbers):
+            return None
+        found = wander(block.numbers, [] if has_lots else group_starts(block), self.rng())
+        if found is None:
+            return None
+        numbers = self.sample.numbers.copy()
+        numbers[self.order] += found[0]
+        return self._holding_out(numbers), found[1]
+
+    def complete(self) -> TrainingRows | None:
+        """If few rows are without blanks: these rows, to be held out with their blanks filled."""
+        block = self.held_out
+        if type(block) is CompleteBlock or not lacks_complete_rows(block.numbers):
+            return None
+        x = completed(self.one_hot.expand(block), self.gaussian, self.rng())
+        return self._holding_out(np.ascontiguousarray(x[:, : self.one_hot.n_numbers]))
+
+    def _holding_out(self, numbers: Floats) -> TrainingRows:
+        rows = copy(self)  # with what it has worked out so far
+        vars(rows).update(is_altered=True, held_out=self.held_out._replace(numbers=numbers))
+        return rows
 
     def folds_at(self, index: Ints) -> Ints:
         """The folds of any rows of `held`."""
@@ -134,7 +186,7 @@ class TrainingRows:
 
     def only(self, index: Ints) -> TrainingRows:
         """Some rows of `held`, as the whole of a table."""
-        return TrainingRows(self.held.only(index), self.one_hot, self.seed, in_table=self.in_table)
+        return self._with(self.held.only(index))
 
     @cached_property
     def expanded(self) -> Floats:

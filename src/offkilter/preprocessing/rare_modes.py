@@ -1,5 +1,7 @@
 """Moving the rows of a rare operating mode onto the others, so that it stretches no scale."""
 
+from typing import Annotated
+
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
@@ -10,10 +12,10 @@ from offkilter.tables.rows import Block
 class RareModes(Stored, tag="rare-modes"):
     """A row belongs to the nearest mode, and is judged by how it differs from that mode's mean."""
 
-    columns: Ints  # the numbers that tell the modes apart
-    centre: Floats  # of those columns in the main mode
-    scale: Floats
-    shifts: Floats  # modes x number columns; the first is the main mode's, and 0
+    columns: Annotated[Ints, "n < P"]  # the numbers that tell the modes apart
+    centre: Annotated[Floats, "n"]  # of those columns in the main mode
+    scale: Annotated[Floats, "n"]
+    shifts: Annotated[Floats, "m P"]  # modes x number columns; the first is the main mode's, and 0
 
     def offsets(self, numbers: Floats) -> Floats:
         z = (numbers[:, self.columns] - self.centre) / self.scale

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
+from offkilter.model.set_apart import SetApart
 from offkilter.model.training import TrainingRows
 from offkilter.preprocessing.rare_modes import RareModes
 from offkilter.screening.bulk import LARGEST_GROUP, count_values
 from offkilter.screening.far_values import Core, find_core, find_stretch, suspect_columns
-from offkilter.screening.set_apart import SetApart
 from offkilter.tables.rows import Block
 from offkilter.wording import exact
 
@@ -167,8 +167,10 @@ def _unit_factor(group: _Group) -> float | None:
     factors = np.append(factors, 1 / factors)
     misses = abs(np.nanmean(values) / factors - mean) / spread * np.sqrt(min(len(values), 100))
     factor = factors[misses.argmin()]
-    widening = np.nanstd(values) / factor / spread
-    is_alike = len(values) < _FEWEST_IN_A_MODE or 0.5 < widening < 2 or values.min() == values.max()
+    widening = np.nanstd(values - values[0]) / factor / spread  # rounding may leave small ones none
+    is_alike = (
+        len(values) < _FEWEST_IN_A_MODE or 0.5 < widening < 2 or (factor < 1 and not widening)
+    )
     return float(factor) if misses.min() < 4 and is_alike else None
 
 

@@ -62,7 +62,11 @@ class FDistribution(Distribution, tag="f-distribution"):
     def _quantile(self, p: Floats) -> Floats:
         if self.error_dof is None:
             return self.factor * special.chdtri(self.dof, p)
-        share = special.betaincinv(self.error_dof / 2, self.dof / 2, p)
+        a, b = self.error_dof / 2, self.dof / 2
+        share = special.betaincinv(a, b, p)
+        if np.isnan(share).any():  # it gives up far out, where the series' first term is exact
+            first_term = np.exp((np.log(p * a) + special.betaln(a, b)) / a)
+            share = np.where(np.isnan(share), first_term, share)
         return self.factor * self.error_dof * (1 - share) / (self.dof * share)
 
     @cached_property

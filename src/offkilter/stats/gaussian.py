@@ -90,7 +90,9 @@ class Gaussian(Stored, tag="gaussian"):
     def _start(cls, summary: PartialMoments, n_tied: int, growth: float) -> tuple[Gaussian, Floats]:
         """A first guess, and what the prior adds to the scatter's diagonal in every round."""
         (complete, incomplete, weights), width = summary, len(summary.complete.mean)
-        all_vary = complete.scatter.diagonal().all()
+        # A column that varies only in rows with blanks would start out pinned; a constant is so.
+        still = complete.scatter.diagonal() == 0
+        all_vary = not (abs(incomplete[:, still] - complete.mean[still]) > 0).any()
         is_plentiful = growth * complete.n > 5 * width + 10
         if is_plentiful and all_vary:
             return cls.of(complete, None, n_tied), np.zeros(width)

@@ -17,6 +17,7 @@ class Column(Stored, tag="column"):
     levels: tuple[str, ...] | None = None  # of a category; one alone makes it a constant
     value: float | None = None  # of a constant number
     blank_words: tuple[str, ...] = ()  # text so usual among its numbers that it counts as blank
+    tolerance: float = 0.0  # of a constant that varies in its last bits
     unit: str = ""  # of a number, if its file gave one
 
     @classmethod

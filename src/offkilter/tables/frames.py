@@ -32,6 +32,9 @@ class Cells:
     def cell(self, row: int, position: int) -> Any:
         return self.column(position)[row]
 
+    def gather(self, positions: list[int], rows: np.ndarray) -> list[pl.Series]:
+        return [pl.Series(str(at), self.column(at)[rows]) for at in positions]
+
 
 def as_cells(table: Any) -> Cells:
     """View an array, a pandas or polars frame or an Arrow table without copying its numbers."""

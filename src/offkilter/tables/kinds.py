@@ -10,6 +10,7 @@ import polars as pl
 from offkilter.arrays import Floats
 from offkilter.errors import OffkilterError
 from offkilter.native.matrices import LARGEST_NUMBER
+from offkilter.stats.rounding import is_float_noise, plainest
 from offkilter.tables import names
 from offkilter.tables.column import Column
 from offkilter.tables.values import as_numbers, count_levels, holds_numbers
@@ -51,19 +52,26 @@ def plain_measurements(matrix: np.ndarray) -> np.ndarray:
         return np.zeros(matrix.shape[1], bool)
     with np.errstate(all="ignore"):
         steps = head[1:] - head[:-1]
-        return (steps.min(axis=0) < 0) & (steps.max(axis=0) > 0) & (abs(head).max(axis=0) < 1e9)
+        size = abs(head).max(axis=0)
+        noise = 1e-6 * size + 1e-10
+        return (steps.min(axis=0) < -noise) & (steps.max(axis=0) > noise) & (size < 1e9)
 
 
 def number_column(name: str, numbers: np.ndarray) -> Column:
     for part in (numbers[:_ROWS_TO_TELL], numbers):
         values = _readable(part)
-        if len(values) and values.min() < values.max():
+        low, high = float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
+        if low < high and not is_float_noise(low, high):
             return Column(name, "number")
     if not len(values):
         return Column.set_aside(
             name, "empty", "it has no numbers" if np.isinf(numbers).any() else "it has no values"
         )
-    return Column(name, "number", note=f"it is always {values[0]:.12g}", value=float(values[0]))
+    value = low if low == high else plainest(low, high)
+    tolerance = max(16 * (high - low), 1e-12 * abs(value)) if low < high else 0.0
+    return Column(
+        name, "number", note=f"it is always {value:.12g}", value=value, tolerance=tolerance
+    )
 
 
 def unless_sparse(column: Column, n_values: int, n_rows: int) -> Column:

@@ -49,6 +49,10 @@ class Schema(Stored, tag="schema"):
     def varying(self) -> Mask:
         return np.array([not column.is_constant for column in self.watched])
 
+    @cached_property
+    def has_tolerance(self) -> bool:
+        return any(column.tolerance for column in self.watched)
+
     def with_role(self, role: Role) -> int | None:
         """The position of the one column that has it."""
         return next((at for at, column in enumerate(self.columns) if column.role == role), None)
@@ -64,10 +68,10 @@ class Schema(Stored, tag="schema"):
             code_of = self.watched[self.n_numbers + place].code_of
             codes[:, place] = as_codes(cells.column(position), code_of)
         whole = self.n_numbers == cells.n_columns and (at is self.order or at == sorted(at))
-        if whole and isinstance(cells.data, np.ndarray):
+        if whole and isinstance(cells.data, np.ndarray) and not self.has_tolerance:
             return Rows(cells.data, codes)
         numbers = zip(at[: self.n_numbers], self.watched, strict=False)
-        return Rows([as_numbers(cells.column(j), own.blank_words) for j, own in numbers], codes)
+        return Rows([_numbers(cells.column(j), own) for j, own in numbers], codes)
 
     def locate(self, cells: Cells, model_name: str = "the model") -> list[int]:
         """Where the watched columns stand in `cells`: by name if both tables have names."""
@@ -130,6 +134,14 @@ def select(chosen: Any, names: list[str], option: str) -> list[int]:
             )
         positions.append(at)
     return positions
+
+
+def _numbers(cells: Any, column: Column) -> np.ndarray:
+    numbers = as_numbers(cells, column.blank_words)
+    if not column.tolerance:
+        return numbers
+    constant = np.float64(column.value)
+    return np.where(abs(numbers - constant) <= column.tolerance, constant, numbers)
 
 
 def _match(wanted: list[str], names: list[str]) -> list[int | None]:

@@ -13,6 +13,7 @@ from offkilter.detectors.auto.conditional import Conditional
 from offkilter.detectors.auto.ensemble import Ensemble, Member, Members
 from offkilter.detectors.auto.extent import Extent
 from offkilter.detectors.auto.level_evidence import Avoidance, Moves, Rarity
+from offkilter.detectors.auto.new_values import NewValues
 from offkilter.detectors.auto.views import LocalDistance, LocalWhitening, NormalScores
 from offkilter.detectors.base import Detector
 from offkilter.detectors.knn import NearestRows
@@ -22,7 +23,6 @@ from offkilter.model.held_out import cross_fit
 from offkilter.model.pipeline import Pipeline
 from offkilter.model.training import TrainingRows
 from offkilter.native import columns, threads
-from offkilter.native.neighbours import Neighbours
 from offkilter.preprocessing.scaling import Scaling
 from offkilter.preprocessing.transform import Preprocessing
 from offkilter.screening.bulk import count_values, landmarks
@@ -35,7 +35,7 @@ _N_VIEWS = 2
 _MOST_VALUES_OF_A_FLAG = 3
 _LONGEST_FLAG_STEP = 4.0  # standard deviations of a measurement
 _RARITY_IF_ALL_LEVELS = 0.75
-_HANDICAP_IF_ALL_ADJACENT = 4.0
+_NEW_VALUE_SPREAD = 7.0  # one value in a thousand adds 1 to the score
 
 
 class Auto(Detector):
@@ -60,21 +60,29 @@ class Auto(Detector):
     wary: bool = False
 
     _holds_rows: ClassVar[bool] = True
+    _tolerated_rounding: ClassVar[float] = 1.0
 
     def _fit_scorer(self, rows: TrainingRows) -> Ensemble:
         panel = self._fit_members(rows)
-        n, width = rows.sample.n_rows, len(panel.preprocessing.step(Scaling).kept)
-        if n >= max(_ROWS_TO_SHARE_VIEWS, 25 * width):
-            others = replace(panel, members=panel.members[_N_VIEWS:])
-            refit = partial(self._fit_members, near=False)
-            rest = cross_fit(refit, others, rows, shape=(len(others.members),))
-            held_out = np.hstack([_held_out_distances(panel, rows), rest])
-        else:
-            held_out = cross_fit(self._fit_members, panel, rows, shape=(len(panel.members),))
-        return Ensemble(panel, held_out, 0.02 if self.wary else 0.002)
+        return Ensemble(panel, self._held_out_members(panel, rows), 0.02 if self.wary else 0.002)
 
     def _held_out_scores(self, scorer: Ensemble, rows: TrainingRows) -> Floats:
-        return scorer.strongest(scorer.held_out)
+        members = self._held_out_members(scorer.panel, rows) if rows.is_altered else scorer.held_out
+        return scorer.strongest(members)
+
+    def _for_later_rows(self, scorer: Ensemble, rows: TrainingRows) -> tuple[Ensemble, Floats]:
+        """Distances grow as a process wanders, and must not drown out the other members."""
+        scorer = replace(scorer, held_out=self._held_out_members(scorer.panel, rows))
+        return scorer, scorer.strongest(scorer.held_out)
+
+    def _held_out_members(self, panel: Members, rows: TrainingRows) -> Floats:
+        width = len(panel.preprocessing.step(Scaling).kept)
+        if rows.sample.n_rows < max(_ROWS_TO_SHARE_VIEWS, 25 * width):
+            return cross_fit(self._fit_members, panel, rows, shape=(len(panel.members),))
+        others = replace(panel, members=panel.members[_N_VIEWS:])
+        refit = partial(self._fit_members, near=False)
+        rest = cross_fit(refit, others, rows, shape=(len(others.members),))
+        return np.hstack([_held_out_distances(panel, rows), rest])
 
     def _fit_members(self, rows: TrainingRows, near: bool = True) -> Members:
         """Without `near`, the members that search for neighbours are left out."""
@@ -99,6 +107,7 @@ class Auto(Detector):
         if numbers.size:
             members.append(Member(Pipeline(features, Conditional.fit(x, n_numbers)), "guard"))
             members.append(Member(Extent.fit(numbers, features.step(Scaling)), "absolute"))
+            members.append(Member(NewValues.fit(numbers), "extra", least_spread=_NEW_VALUE_SPREAD))
             members.append(Member(Moves.fit(numbers, kept), "extra", least_spread=0.5))
         if n_categories > 1:
             members.append(Member(Avoidance.fit(codes, rows.n_levels), "guard", least_spread=1))
@@ -129,7 +138,7 @@ def _held_out_distances(panel: Members, rows: TrainingRows) -> Floats:
     def thinning(view: int) -> float:
         """How much further away high scorers' neighbours lie when a random fifth are gone."""
         top = np.argsort(scores[:, view])[-len(scores) // 20 :]
-        probes, lots = rows.sample.take(top), rows.rng().random(len(fold_of_point))
+        probes, lots = rows.held_out.take(top), rows.rng().random(len(fold_of_point))
         fewer, every = (scored(view, lots < share, probes) for share in (1 - 1 / N_FOLDS, 1))
         return float(np.median((fewer + 1e-12) / (every + 1e-12)).clip(1, 2))
 
@@ -152,19 +161,7 @@ def _neighbours(
 ) -> list[Member]:
     normalised, own = LocalDistance.fit(NormalScores.fit(x[:, :n_numbers]), x, locality)
     whitened, _ = LocalDistance.fit(LocalWhitening.fit(x, own.indices[:, :5]), x, locality)
-    handicap = _HANDICAP_IF_ALL_ADJACENT * _adjacent_share(own)
     return [
-        Member(Pipeline(features, model), "leader", handicap, rarity)
+        Member(Pipeline(features, model), "leader", rarity=rarity)
         for model in (normalised, whitened)
     ]
-
-
-def _adjacent_share(own: Neighbours) -> float:
-    """The share of rows, beyond chance, whose nearest row is within two lines of them.
-
-    Such rows trace one path of a drifting process, and normal rows to come will stray from it.
-    """
-    n = len(own.indices)
-    adjacent = (abs(own.indices[:, 0] - np.arange(n)) <= 2) & (own.distances[:, 0] > 0)
-    by_chance = (4 + 3 * np.sqrt(8)) / n  # 4 rows on average, mostly in mutual pairs
-    return max(float(adjacent.mean() - by_chance), 0.0)

@@ -1,5 +1,7 @@
 """Auto's member that measures how far a number lies beyond all training values of its column."""
 
+from typing import Annotated
+
 import numpy as np
 
 from offkilter.arrays import Floats
@@ -15,9 +17,9 @@ class Extent(Scorer, tag="extent"):
     Among many or long-tailed columns, one such cell hardly lengthens a distance.
     """
 
-    middle: Floats
-    factor: Floats  # 0 for a constant or a blank column
-    reach: Floats  # half the range, in standard deviations
+    middle: Annotated[Floats, "P"]
+    factor: Annotated[Floats, "P"]  # 0 for a constant or a blank column
+    reach: Annotated[Floats, "P"]  # half the range, in standard deviations
 
     @classmethod
     def fit(cls, numbers: Floats, scaling: Scaling) -> Extent:

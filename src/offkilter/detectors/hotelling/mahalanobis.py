@@ -142,7 +142,9 @@ def without_outliers(rows: TrainingRows) -> TrainingRows:
     """The sample less the rows that normal data would hardly hold, so that they can neither
     widen the limit nor hide a constant or an exact relation."""
     p = _robust_fit(rows)[1]
-    return rows.only(rows.sample_index[p >= min(1e-3, 0.5 / len(p))])
+    # The robust fit needs over twice as many rows as columns.
+    needed = np.sort(p)[-min(2 * rows.one_hot.n_numbers + 3, len(p))]
+    return rows.only(rows.sample_index[p >= min(1e-3, 0.5 / len(p), needed)])
 
 
 def _robust_fit(rows: TrainingRows) -> tuple[Mask, Floats, float]:

@@ -1,6 +1,6 @@
 """The record of the training rows that a model did not learn from."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 import polars as pl
@@ -15,10 +15,10 @@ _MOST_NAMED = 6
 class SetApart(Stored, tag="set-apart"):
     """Rows left out for one cause."""
 
-    rows: Ints  # positions in the training table
+    rows: Annotated[Ints, "n"]  # positions in the training table
     cause: str
     column: str | None = None
-    values: Floats | None = None  # that column's, in each row
+    values: Annotated[Floats, "n"] | None = None  # that column's, in each row
 
     def reasons(self) -> list[str]:
         if self.values is None:
