@@ -187,7 +187,8 @@ def test_a_table_sorted_by_a_small_group(make):
     rng = np.random.default_rng(9)
 
     def rows(n):
-        return rng.normal(size=(n, 3)) + np.outer(np.arange(n) >= 0.96 * n, [30, 0, 0])
+        in_group = np.arange(n) >= 0.96 * n
+        return np.c_[rng.normal(size=(n, 3)) + np.outer(in_group, [30, 0, 0]), in_group]
 
     model = make(alpha=0.02).fit(rows(500))
     assert 0.004 <= np.mean(model.predict(rows(2000)) == -1) <= 0.05

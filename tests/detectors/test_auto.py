@@ -120,7 +120,7 @@ def test_a_wild_training_row_does_not_blind_it():
     assert model.predict(9 * np.eye(4)).tolist() == [-1] * 4
 
 
-def test_a_drifting_process_raises_far_fewer_false_alarms_than_neighbours_alone():
+def test_a_drifting_process_raises_few_false_alarms():
     rates = []
     for rng in map(np.random.default_rng, range(8)):
         slow = rng.normal(size=(2600, 8))
@@ -130,7 +130,7 @@ def test_a_drifting_process_raises_far_fewer_false_alarms_than_neighbours_alone(
         models = ok.Auto().fit(x[100:600]), ok.KNN().fit(x[100:600])
         rates.append([np.mean(model.predict(x[600:]) == -1) for model in models])
     auto, knn = np.mean(rates, axis=0)
-    assert auto < 0.05 < knn / 4
+    assert auto < 0.05 and knn < 0.05
 
 
 def test_more_columns_than_rows():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from offkilter.detectors.auto import conditional
-from offkilter.screening import bulk
+from offkilter.stats.values import count_values
 
 
 def test_values_are_counted_up_to_twelve():
@@ -10,7 +10,7 @@ def test_values_are_counted_up_to_twelve():
     x = np.sort(rng.integers([1, 2, 11, 12, 500], size=(300, 5)), axis=0).astype(float)
     x = np.column_stack([x, rng.normal(size=300)])
     x[rng.random(x.shape) < 0.1] = np.nan
-    assert bulk.count_values(x).tolist() == [1, 2, 11, 12, 12, 12]
+    assert count_values(x).tolist() == [1, 2, 11, 12, 12, 12]
 
 
 @pytest.mark.parametrize("n", [2, 3, 100, 201, 5000])

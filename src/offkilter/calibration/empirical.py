@@ -1,10 +1,11 @@
 """The distribution of held-out scores: their ranks where they reach, a cautious tail beyond."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Ints
 from offkilter.stats.distributions import LARGEST_SCORE, Distribution
 
 _MOST_KNOTS = 1024
@@ -132,14 +133,17 @@ def n_apart(held_out: Floats, most: int, risk: float) -> int:
     return 0
 
 
-def own_p_values(held_out: Floats) -> Floats:
+def own_p_values(held_out: Floats, lenient: Callable[[Ints], Floats] | None = None) -> Floats:
     """P-values for the very rows that the scores come from, each judged by the others.
 
     A few rows far beyond all the rest are judged by the rest, so that they cannot hide each other.
+    `lenient` gives the scores by which to judge them.
     """
     p, order = EmpiricalDistribution.of(held_out).p_values(held_out), np.argsort(held_out)
     count = max(1, n_apart(held_out, len(held_out) // 10, 0.05))
     if len(held_out) > 2:
         rest, apart = EmpiricalDistribution.of(held_out[order[:-count]]), order[-count:]
-        p[apart] = np.minimum(p[apart], rest.p_values(held_out[apart]))
+        p[apart] = np.minimum(
+            p[apart], rest.p_values(lenient(apart) if lenient else held_out[apart])
+        )
     return p

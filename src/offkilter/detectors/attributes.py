@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from offkilter.arrays import Floats, Ints
+from offkilter.calibration.counts import scores_one_step_in
 from offkilter.calibration.empirical import own_p_values
 from offkilter.errors import OffkilterError
 from offkilter.model.fitted import FittedModel
@@ -106,7 +107,11 @@ class FittedState(BaseEstimator):
         """P-values of the fitted rows, whose own scores are too low to be read as new rows'."""
         p = self.fitted_.p_values(statistics, self.n_jobs)
         at, held_out = self._held_out
-        p[at] = own_p_values(held_out)
+        fitted = self.fitted_
+        rows = fitted.in_main_mode(self._fitted_table().rows.block(at))
+        lenient = partial(scores_one_step_in, held_out, rows, score=fitted.raw_scores)
+        with np.errstate(all="ignore"):
+            p[at] = own_p_values(held_out, lenient)
         return p
 
     @property

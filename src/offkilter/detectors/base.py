@@ -32,8 +32,7 @@ from offkilter.model.sources import InMemory, InParts, Source, TrainingSet
 from offkilter.model.training import TrainingRows
 from offkilter.native import threads
 from offkilter.preprocessing.decimals import Decimals
-from offkilter.screening.bulk import beyond_bulk
-from offkilter.screening.far_rows import Screened, screen
+from offkilter.screening.far_rows import APART, Screened, screen, screen_scanned
 from offkilter.stats.discovery import discovery_cut
 from offkilter.storage import model_file
 from offkilter.tables.frame_types import Frame, TableLike
@@ -42,8 +41,6 @@ from offkilter.tables.inference import ColumnChoice
 from offkilter.tables.partitions import DaskPartitions
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Selection
-
-_APART = "far from the other rows, taken as a whole"
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -100,8 +97,9 @@ class Detector(_DeclaredParameters):
     _limit_names: ClassVar[tuple[str, ...]] = ("auto", "empirical")
     # True if the fitted model holds training rows, which may then also lend values to blanks.
     _holds_rows: ClassVar[bool] = False
-    # In conditional standard deviations. Up to here, a statistic stays that of the textbook.
-    _tolerated_rounding: ClassVar[float] = 3.0
+    # The decimals that a cell must lack to count as rounded. It may lack one or two by chance,
+    # and a classical statistic is to stay that of the textbook.
+    _decimals_lost: ClassVar[int] = 3
 
     # What a method supplies. Only `_fit_scorer` is required.
 
@@ -173,12 +171,9 @@ class Detector(_DeclaredParameters):
         return self._learn(training, scanning)
 
     def _learn(self, training: TrainingSet, scanning: bool = False) -> Self:
-        """In `scanning`, no rows are known to be good, and none that stand apart are a mode."""
         with threads.using(self.n_jobs), np.errstate(all="ignore"):
-            if scanning:
-                screened = Screened(training.rows).without(beyond_bulk(training.rows), _APART)
-            else:
-                screened = screen(training.rows, [each.name for each in training.schema.watched])
+            names = [column.name for column in training.schema.watched]
+            screened = (screen_scanned if scanning else screen)(training.rows, names)
             screened, scorer, own = self._fit_and_hold_out(screened)
             rows = screened.rows
             scorer, held_out = (scorer, own) if scanning else self._as_new(scorer, own, rows)
@@ -187,10 +182,14 @@ class Detector(_DeclaredParameters):
                 training._replace(rows=rows), scorer, held_out, own, fit_null, self.alpha
             )
             decimals = Decimals.fit(
-                training.rows.sample.numbers, fitted.gaussian, self._tolerated_rounding
+                training.rows.sample.numbers, fitted.gaussian, self._decimals_lost
             )
         fitted = replace(
-            fitted, set_apart=screened.set_apart, modes=screened.modes, decimals=decimals
+            fitted,
+            set_apart=screened.set_apart,
+            modes=screened.modes,
+            group_note=screened.group_note,
+            decimals=decimals,
         )
         self._adopt(fitted, null.rule, null.note, training.table)
         if training.table is not None:
@@ -209,12 +208,14 @@ class Detector(_DeclaredParameters):
         """Rows that only a model shows to be far are set apart too, and it is fitted again."""
         rows = self._screen(screened.rows)
         scorer, screened = self._fit_scorer(rows), screened._replace(rows=rows)
-        held_out = HeldOut.of(self._held_out_scores(scorer, rows), rows)
-        if not (again and len(held_out.outlying)):
+        held_out = HeldOut.of(self._held_out_scores(scorer, rows), scorer, rows)
+        if not again:
+            return screened, scorer, held_out._replace(outlying=held_out.outlying[:0])
+        if not len(held_out.outlying):
             return screened, scorer, held_out
         far = rows.sample_positions[held_out.at[held_out.outlying]]
         try:
-            return self._fit_and_hold_out(screened.without(far, _APART), again=False)
+            return self._fit_and_hold_out(screened.without(far, APART), again=False)
         except OffkilterError:  # the method needs every row; they still have no say in the limit
             return screened, scorer, held_out
 
@@ -223,7 +224,7 @@ class Detector(_DeclaredParameters):
         if later := rows.later():
             rows, worth = later
             scorer, scores = self._for_later_rows(scorer, rows)
-            own = HeldOut.of(scores, rows)._replace(worth=worth)
+            own = HeldOut.of(scores, scorer, rows)._replace(worth=worth)
         if complete := rows.complete():
             own = own.beside_complete(self._held_out_scores(scorer, complete), rows)
         return scorer, own

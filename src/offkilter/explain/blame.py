@@ -29,7 +29,7 @@ def expected_table(
 
     def expect(part: slice) -> Block:
         given = rows.block(part)
-        block = fitted.adjusted(given)
+        block = fitted.in_main_mode(given)
         x = fitted.one_hot.expand(block)
         _, given_rest, spread = fitted.gaussian.departures(x)
         numbers = (fitted.gaussian.filled(x)[0] - given_rest * spread)[:, : block.numbers.shape[1]]

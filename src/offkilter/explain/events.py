@@ -80,8 +80,10 @@ def _broken(
             far = [j for j in numbers if abs(z[j]) >= least_far]
             j = max((round(abs(weights[j]), 3), j) for j in (far if len(far) == 1 else numbers))[1]
             blamed = [names[j], *(names[k] for k in columns if k != j)]
-            value = x[j] if np.isnan(given[row, j]) else given[row, j]
-            should = value - residuals[worst] / weights[j] * gaussian.scale[j]
+            own = x.copy()
+            np.copyto(own[: given.shape[1]], given[row], where=~np.isnan(given[row]))
+            value, residual = own[j], weights @ ((own - gaussian.mean) / gaussian.scale)
+            should = value - residual / weights[j] * gaussian.scale[j]
             spread = min(gaussian.scale[j] / 100, abs(value - should))
             text = (
                 f"{names[j]} is {observed(value, spread)}; its exact relation with "

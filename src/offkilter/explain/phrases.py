@@ -84,7 +84,9 @@ class Phrases:
         (block, row, j, _, given), (alone, given_rest, spread, partners) = suspect, departure
         name, value = self.names[j], float(given[j])
         mean, scale = float(self.fitted.gaussian.mean[j]), float(self.fitted.gaussian.scale[j])
-        mean += value - float(block.numbers[row, j])
+        modes = self.fitted.modes
+        shift = 0.0 if modes is None else float(modes.offsets(given[None])[0, j])
+        mean, predicted = mean + shift, float(block.numbers[row, j]) - given_rest * spread + shift
         if max(abs(alone), abs(given_rest)) < _UNREMARKABLE:
             return self._odd_combination(suspect)
         unit = f" {unit}" if (unit := self.fitted.schema.watched[j].unit) else ""
@@ -92,7 +94,7 @@ class Phrases:
         if independent or abs(alone) >= min(PLAINLY_OUT, abs(given_rest)):
             expected = f"expected {measured(mean, scale)} +/- {measured(scale, scale)}"
             return Reason((name,), f"{name} is {observed(value, scale)}{unit}; {expected}")
-        expected = f"{measured(value - given_rest * spread, spread)} +/- {measured(spread, spread)}"
+        expected = f"{measured(predicted, spread)} +/- {measured(spread, spread)}"
         found = observed(value, spread) + unit
         text = f"{name} is {found}; expected {expected} given {listed(partners)}"
         # With one partner, either of the two may be the cell that is wrong.

@@ -7,6 +7,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints
 from offkilter.calibration.blank_rows import BlankRows, count_blanks
+from offkilter.calibration.counts import scores_one_step_in
 from offkilter.calibration.empirical import EmpiricalDistribution, SummedSurprisal
 from offkilter.model.fitted import FittedModel, finite, raised
 from offkilter.model.held_out import at_least_own, outlying_rows
@@ -26,11 +27,13 @@ class HeldOut(NamedTuple):
     worth: float | None = None  # the independent rows that they are worth, if those are few
 
     @classmethod
-    def of(cls, scores: Floats, rows: TrainingRows) -> HeldOut:
+    def of(cls, scores: Floats, scorer: Scorer, rows: TrainingRows) -> HeldOut:
         """`scores` has an entry for each row of the sample, and NaN where it was not scored."""
         at = np.flatnonzero(~np.isnan(scores))
         scores, n_blanks = finite(scores[at]), count_blanks(rows.sample)[at]
-        outlying = outlying_rows(scores)
+        if len(outlying := outlying_rows(scores)):
+            lenient = scores_one_step_in(scores, rows.sample.take(at), outlying, scorer.score_rows)
+            outlying = outlying[lenient > 2 * np.delete(scores, outlying).max() - np.median(scores)]
         blank_rows = BlankRows.fit(np.delete(scores, outlying), np.delete(n_blanks, outlying))
         levelled = scores if blank_rows is None else blank_rows.levelled(scores, n_blanks)
         return cls(at, levelled, outlying, blank_rows, scores)

@@ -47,6 +47,7 @@ class FittedModel(Stored, tag="fitted-model"):
     set_apart: tuple[SetApart, ...] = ()
     modes: RareModes | None = None
     decimals: Decimals | None = None
+    group_note: str = ""  # on a rare mode, or on a large separate group in a scanned table
 
     @cached_property
     def one_hot(self) -> OneHot:
@@ -140,12 +141,12 @@ class FittedModel(Stored, tag="fitted-model"):
 
     def adjusted(self, block: Block) -> Block:
         """The rows as the scorer, the support and the Gaussian are to see them."""
-        moved = self._in_main_mode(block)
+        moved = self.in_main_mode(block)
         if self.decimals is None:
             return moved
         return self.decimals.apply(moved, block.numbers, self.gaussian, self.one_hot)
 
-    def _in_main_mode(self, block: Block) -> Block:
+    def in_main_mode(self, block: Block) -> Block:
         return block if self.modes is None else self.modes.apply(block)
 
     def raw_scores(self, block: Block) -> Floats:
@@ -166,7 +167,7 @@ class FittedModel(Stored, tag="fitted-model"):
 
     @np.errstate(all="ignore")
     def _statistics(self, block: Block, unreadable: Mask | None) -> Floats:
-        statistics = self._unrounded(self._as_given(self._in_main_mode(block)), block)
+        statistics = self._unrounded(self._as_given(self.in_main_mode(block)), block)
         unusable = self.unusable(block, unreadable)
         if unusable is not None and unusable.any():
             statistics = np.where(unusable, np.maximum(statistics, self._floor), statistics)

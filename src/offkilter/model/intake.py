@@ -141,9 +141,9 @@ def warn_of_doubtful_limit(n_rows: int, rule: str) -> None:
 def warn_of_far_rows(fitted: FittedModel) -> None:
     if count := sum(len(each.rows) for each in fitted.set_apart):
         causes = [each.describe() for each in fitted.set_apart[:_MOST_CAUSES]]
-        causes += ["There are more."] * (len(fitted.set_apart) > _MOST_CAUSES)
+        causes += ["and more"] * (len(fitted.set_apart) > _MOST_CAUSES)
         how_many = f"{count:,} training rows look" if count > 1 else "1 training row looks"
-        warn(f"{how_many} wrong, and did not count in the fit. {' '.join(causes)}")
+        warn(f"{how_many} wrong and did not count in the fit: {'; '.join(causes)}.")
 
 
 class _Contents(NamedTuple):

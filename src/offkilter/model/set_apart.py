@@ -35,11 +35,11 @@ class SetApart(Stored, tag="set-apart"):
             named = f"{rows[0]:,} to {rows[-1]:,}"
         else:
             named = listed([f"{row:,}" for row in rows.tolist()], _MOST_NAMED)
-        where = f"Data row{'s' * (len(rows) > 1)} {named}"
+        where = f"data row{'s' * (len(rows) > 1)} {named}"
         if self.values is None:
-            return f"{where}: {self.cause}."
+            return f"{where}, {self.cause}"
         ends = dict.fromkeys([exact(np.nanmin(self.values)), exact(np.nanmax(self.values))])
-        return f"{where}: {self.column} is {' to '.join(ends)}, {self.cause}."
+        return f"{where}, where {self.column} is {' to '.join(ends)}: {self.cause}"
 
 
 def set_apart_table(causes: tuple[SetApart, ...]) -> dict[str, np.ndarray | pl.Series]:

@@ -14,6 +14,7 @@ from offkilter.tables.rows import Block
 _MOST_DECIMALS = 12
 _ROWS_TO_TELL = 64
 _SWEEPS = 50
+_PLAUSIBLE = 1.0  # conditional standard deviations; a row with only such cells is left alone
 
 
 class Decimals(Stored, tag="decimals"):
@@ -25,12 +26,14 @@ class Decimals(Stored, tag="decimals"):
     widest: Annotated[Floats, "n"]  # of half the range
 
     @classmethod
-    def fit(cls, numbers: Floats, gaussian: Gaussian, tolerated: float) -> Decimals | None:
-        """Rounding by up to `tolerated` conditional standard deviations does not matter."""
+    def fit(cls, numbers: Floats, gaussian: Gaussian, least_lost: int) -> Decimals | None:
+        """A cell must lack `least_lost` decimals, or one in an exact relation or a constant."""
         n_numbers = numbers.shape[1]
         spread = (gaussian.scale / np.sqrt(gaussian.precision.diagonal()))[:n_numbers]
         is_constant = ~gaussian.moves[:n_numbers]
-        coarse = np.floor(np.log10(0.5 / (tolerated * spread))).clip(max=_MOST_DECIMALS)
+        is_exact = (gaussian.axes[~gaussian.spanned, :n_numbers] ** 2).sum(axis=0) > 1e-9
+        # Rounding by less than a conditional standard deviation does not matter.
+        coarse = np.floor(np.log10(0.5 / spread)).clip(max=_MOST_DECIMALS)
         coarse[is_constant] = _MOST_DECIMALS
         columns = np.flatnonzero(coarse >= 0)
         if not len(columns):
@@ -38,7 +41,9 @@ class Decimals(Stored, tag="decimals"):
         own = _most_decimals(
             numbers[:: max(1, len(numbers) // _ROWS_TO_TELL)].take(columns, axis=1)
         )
-        most = np.minimum(coarse[columns].astype(int), own - 1)
+        most = np.minimum(
+            coarse[columns].astype(int), own - np.where(is_exact[columns], 1, least_lost)
+        )
         # A set point of 12.5 that now reads 13 was changed, not rounded.
         widest = np.where(is_constant[columns] & (own < 3), 0.05, 0.5)
         kept = most >= 0
@@ -102,13 +107,15 @@ def _best_moves(z: Floats, precision: Floats, columns: Ints, limits: Floats) -> 
     """Coordinate descent on each row's Mahalanobis distance, within the limits."""
     moves = np.zeros(limits.shape)
     for i in range(len(z)):
-        for _ in range(_SWEEPS):
+        for sweep in range(_SWEEPS):
             largest = 0.0
             for k, j in enumerate(columns):
                 if limits[i, k] > 0:
                     pull = 0.0
                     for other in range(z.shape[1]):
                         pull += precision[k, other] * z[i, other]
+                    if not sweep and pull**2 < _PLAUSIBLE**2 * precision[k, j]:
+                        continue
                     move = min(
                         max(moves[i, k] - pull / precision[k, j], -limits[i, k]), limits[i, k]
                     )

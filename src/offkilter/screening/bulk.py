@@ -10,6 +10,7 @@ from offkilter.model.features import fit_features
 from offkilter.model.training import TrainingRows
 from offkilter.native.neighbours import NeighbourIndex
 from offkilter.preprocessing.scaling import Scaling
+from offkilter.stats.values import FEW_VALUES, count_values
 from offkilter.tables.rows import Block
 
 _N_LANDMARKS = 256
@@ -18,12 +19,12 @@ _CHANCE = 1e-4
 _CORE = 0.75
 _MOST_BLANK = 0.5
 # A larger group is a mode of the table.
-LARGEST_GROUP = 0.11
+LARGEST_GROUP = 0.1
+_LARGEST_SCATTER = 0.03
+_WIDEST_GROUP = 2.0  # the ratio of its upper scores to its lower
 _LEAST_JUMP = 1.35
 # With a jump on top, a tight group must be twice as remote as is usual.
 _LEAST_TIGHT = 1.5
-# Fewer values are settings, and the gaps between those say nothing.
-_FEWEST_VALUES = 12
 
 Measure = Callable[[Floats], Floats]
 
@@ -32,18 +33,6 @@ def landmarks(x: Floats, rng: np.random.Generator) -> tuple[Floats, int]:
     """A few rows, and a quarter of their number: more than any small group can supply."""
     chosen = x[rng.permutation(len(x))[:_N_LANDMARKS]]
     return chosen, max(1, len(chosen) // 4)
-
-
-def count_values(x: Floats) -> Ints:
-    """How many different values each column has, blanks aside, up to _FEWEST_VALUES."""
-
-    def count(part: Floats) -> Ints:
-        return 1 + np.count_nonzero(np.diff(np.sort(part.T)) > 0, axis=1)
-
-    counts = count(x[: 3 * _FEWEST_VALUES])
-    if (few := counts < _FEWEST_VALUES).any():
-        counts[few] = count(x[:, few])
-    return np.minimum(counts, _FEWEST_VALUES)
 
 
 def beyond_bulk(rows: TrainingRows) -> Ints:
@@ -58,11 +47,15 @@ def beyond_bulk(rows: TrainingRows) -> Ints:
     sample = features.apply(rows.sample).numbers[:, is_number]
     centre = np.median(sample, axis=0)
     sample -= centre
-    cuts, left = [], sample
+    cuts, left, most = [], sample, int(LARGEST_GROUP * len(sample)) + 1
+    few = int(_LARGEST_SCATTER * len(sample)) + 1
     for measure, step in _measures(sample, rows.rng()):
         scores = measure(left)
-        cut = _gap(scores, int(LARGEST_GROUP * len(sample)) - (len(sample) - len(left)), step)
-        if cut < np.inf:
+        room = most - (len(sample) - len(left))
+        cut = _gap(scores, room, step)
+        if np.count_nonzero(scores >= cut) > few and _is_a_tail(scores, cut):
+            cut = _gap(scores, min(room, few), step)
+        if 0 < np.count_nonzero(scores >= cut) <= room:
             cuts.append((measure, cut))
             left = left[scores < cut]
     if not cuts or (left == left[0]).all():
@@ -75,6 +68,13 @@ def beyond_bulk(rows: TrainingRows) -> Ints:
     return rows.find(is_beyond)
 
 
+def _is_a_tail(scores: Floats, cut: float) -> bool:
+    """Rows lead up to the far ones, and those spread on outwards."""
+    far, edge = scores[scores >= cut], scores[scores < cut].max()
+    low, high = np.quantile(far, [0.1, 0.9])
+    return bool(far.min() < _LEAST_JUMP * edge and high > _WIDEST_GROUP * low)
+
+
 def _measures(x: Floats, rng: np.random.Generator) -> Iterator[tuple[Measure, float]]:
     """Ways in which rows may stand apart, each with how far one step of a count or a setting
     moves it. The columns of `x` have a median of 0."""
@@ -82,10 +82,10 @@ def _measures(x: Floats, rng: np.random.Generator) -> Iterator[tuple[Measure, fl
     span = np.where(most > least, most - least, 1.0)
     robust = np.where(high > low, (high - low) / 2, span)
     n_values = count_values(x)
-    standard = np.where(n_values >= _FEWEST_VALUES, x.std(axis=0), span)
-    smooth = np.flatnonzero((n_values >= _FEWEST_VALUES) & (high > low))
+    standard = np.where(n_values >= FEW_VALUES, x.std(axis=0), span)
+    smooth = np.flatnonzero((n_values >= FEW_VALUES) & (high > low))
     steps = np.zeros(len(span))
-    for j in np.flatnonzero((n_values > 1) & (n_values < _FEWEST_VALUES)):
+    for j in np.flatnonzero((n_values > 1) & (n_values < FEW_VALUES)):
         steps[j] = np.diff(np.unique(x[:, j])).min()
     some = x[rng.permutation(len(x))[:4000]]
     chosen, quarter = landmarks(x, rng)

@@ -11,11 +11,14 @@ from offkilter.arrays import Floats, Ints, Mask
 from offkilter.model.set_apart import SetApart
 from offkilter.model.training import TrainingRows
 from offkilter.preprocessing.rare_modes import RareModes
-from offkilter.screening.bulk import LARGEST_GROUP, count_values
+from offkilter.screening.bulk import LARGEST_GROUP, beyond_bulk
 from offkilter.screening.far_values import Core, find_core, find_stretch, suspect_columns
+from offkilter.screening.groups import describe_separate_group
+from offkilter.stats.values import FEW_VALUES, count_values
 from offkilter.tables.rows import Block
-from offkilter.wording import exact
+from offkilter.wording import exact, listed, measured, observed
 
+APART = "far from the other rows, taken as a whole"
 _FEWEST_IN_A_MODE = 5
 _MOST_FAULTS = 0.07  # of the rows; what is commoner is part of the process
 _TIGHT = 3.0  # times the spread of the other rows
@@ -29,13 +32,14 @@ class Screened(NamedTuple):
     rows: TrainingRows
     set_apart: tuple[SetApart, ...] = ()
     modes: RareModes | None = None
+    group_note: str = ""
 
     def without(self, positions: Ints, cause: str) -> Screened:
         """`positions` are among `rows`."""
         if not len(positions):
             return self
         found = SetApart(self.rows.table_positions(positions), cause)
-        return Screened(self.rows.without(positions), (*self.set_apart, found), self.modes)
+        return self._replace(rows=self.rows.without(positions), set_apart=(*self.set_apart, found))
 
 
 class _Group(NamedTuple):
@@ -60,7 +64,9 @@ def screen(rows: TrainingRows, names: list[str]) -> Screened:
     faults, tight = [], []
     for group in groups:
         if cause := _cause(group, rows.n_rows, scattered):
-            low, high = (exact(group.core.values[end]) for end in (0, -1))
+            low, high = (
+                observed(group.core.values[end], group.core.values.std()) for end in (0, -1)
+            )
             cause = f"{cause} (other rows: {low} to {high})"
             faults.append(SetApart(group.positions, cause, names[group.column], group.values))
         elif _is_tight(group):
@@ -77,7 +83,27 @@ def screen(rows: TrainingRows, names: list[str]) -> Screened:
         )
         for each in faults
     )
-    return Screened(rows.without(left_out, modes.apply if modes else None), named, modes)
+    note = _describe(modes, names) if modes else ""
+    return Screened(rows.without(left_out, modes.apply if modes else None), named, modes, note)
+
+
+def screen_scanned(rows: TrainingRows, names: list[str]) -> Screened:
+    """Where no rows are known to be good, no small group counts as a mode."""
+    screened = Screened(rows).without(beyond_bulk(rows), APART)
+    return screened._replace(group_note=describe_separate_group(screened.rows.sample, names))
+
+
+def _describe(modes: RareModes, names: list[str]) -> str:
+    def place(shift: Floats) -> str:
+        k = int((abs(shift[modes.columns]) / modes.scale).argmax())
+        level = modes.centre[k] + shift[modes.columns[k]]
+        return f"{names[modes.columns[k]]} is about {measured(level, modes.scale[k])}"
+
+    places = listed([place(shift) for shift in modes.shifts[1:]])
+    return (
+        f"A few training rows form a group of their own, where {places}. "
+        "Rows like them count as normal. If they are faults, remove them and fit again."
+    )
 
 
 def _far_groups(rows: TrainingRows) -> Iterator[_Group]:
@@ -114,8 +140,12 @@ def _has_own_level(group: _Group, rows: TrainingRows) -> bool:
     """A product or recipe of their own explains why rows are far."""
     if len(group.positions) < _FEWEST_IN_A_MODE:
         return False
-    for own, every in zip(group.block.codes.T, rows.sample.codes.T, strict=True):
-        level = np.bincount(own + 1).argmax() - 1
+    numbers = rows.sample.numbers
+    coded = np.flatnonzero(count_values(numbers) < FEW_VALUES)
+    coded = coded[coded != group.column]
+    inside = [*group.block.codes.T, *group.block.numbers.T[coded]]
+    for own, every in zip(inside, [*rows.sample.codes.T, *numbers.T[coded]], strict=True):
+        level = np.sort(own)[len(own) // 2]
         if (own == level).mean() > 0.9 and (every == level).mean() * rows.n_rows < 1.5 * len(own):
             return True
     return False

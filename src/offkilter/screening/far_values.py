@@ -6,9 +6,9 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints
 from offkilter.screening.bulk import LARGEST_GROUP
+from offkilter.stats.values import FEW_VALUES
 
 _FEWEST_ROWS = 8
-_FEWEST_VALUES = 12  # fewer are settings or counts, between which gaps are usual
 _QUICK_ROWS = 256
 _LEAST_TAIL_INDEX = 0.15  # about that of a normal tail
 _NORMAL_REACH = 4.5  # standard deviations
@@ -84,7 +84,7 @@ def _fence(distances: Floats, ordered: Floats, growth: float) -> float:
         ratio, far, edge = ratios[k - 1], top[k - 1], top[k]
         rest = ordered[k : n - k]
         chance = (1 + k * np.log(ratio) / (m * tail_index(k))) ** -m
-        if np.count_nonzero(np.diff(rest)) + 1 < min(_FEWEST_VALUES, len(rest) // 2):
+        if np.count_nonzero(np.diff(rest)) + 1 < min(FEW_VALUES, len(rest) // 2):
             is_gap = ratio >= _WIDE_AMONG_SETTINGS
         elif ratio >= _WIDE:
             is_gap = chance < _WIDE_CHANCE or edge <= _NORMAL_REACH * spread

@@ -25,7 +25,8 @@ from offkilter.model.training import TrainingRows
 from offkilter.native import columns, threads
 from offkilter.preprocessing.scaling import Scaling
 from offkilter.preprocessing.transform import Preprocessing
-from offkilter.screening.bulk import count_values, landmarks
+from offkilter.screening.bulk import landmarks
+from offkilter.stats.values import count_values
 from offkilter.tables.rows import Block
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 8000, 1_000_000
@@ -60,7 +61,7 @@ class Auto(Detector):
     wary: bool = False
 
     _holds_rows: ClassVar[bool] = True
-    _tolerated_rounding: ClassVar[float] = 1.0
+    _decimals_lost: ClassVar[int] = 1
 
     def _fit_scorer(self, rows: TrainingRows) -> Ensemble:
         panel = self._fit_members(rows)

@@ -17,8 +17,8 @@ from offkilter.tables.rows import Block
 
 # About the evidence at which a leader passes a limit of 1%.
 _ALARMING = 1.5
-# A cell 2.75 standard deviations past its column's range has this score.
-_CEILING = 4.0
+# The score of a cell that lies so many standard deviations past its column's range.
+_CEILING, _FAR_STEP = 4.0, 2.75
 _PLAIN_ERROR = 3.5  # standard deviations
 
 
@@ -116,12 +116,13 @@ class Ensemble(Scorer, tag="ensemble"):
         guards = roles == "guard"
         weight = np.where(guards, 2 * _ALARMING / np.maximum((edge - centre) / spread, 2), 1.0)
         absolute = roles == "absolute"
-        centre[absolute], spread[absolute], weight[absolute] = 0, 1, 2
+        centre[absolute], spread[absolute], weight[absolute] = 0, 1, 3
+        handicap = handicap + guards * _ALARMING + absolute * (3 * _FAR_STEP - _CEILING)
         return (
             centre,
             spread,
             rarity,
             weight,
-            handicap + (guards | absolute) * _ALARMING,
+            handicap,
             roles == "extra",
         )
