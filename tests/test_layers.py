@@ -17,7 +17,7 @@ LAYERS = [
     ["preprocessing"],
     ["calibration"],
     ["model"],
-    ["screening"],
+    ["screening", "monitoring"],
     ["explain"],
     ["storage"],
     ["detectors"],

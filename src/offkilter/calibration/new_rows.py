@@ -19,7 +19,7 @@ def wander(x: Floats, groups: list[int], rng: np.random.Generator) -> tuple[Floa
     independent rows they are worth along its slowest direction. None if they are worth plenty.
 
     From m independent values, the mean is off and the variance too small, each by about 1/m of
-    the variance. Rows at `groups` begin a product or machine that will come again.
+    the variance, and m itself tends to be overestimated. Rows at `groups` begin a product or machine that will come again.
     """
     (z, scale), n = free_variation(x), len(x)
     for start, stop in pairwise([0, *groups, n]):
@@ -37,7 +37,7 @@ def wander(x: Floats, groups: list[int], rng: np.random.Generator) -> tuple[Floa
     turn, worth = turn[:, worth < _PLENTY], worth[worth < _PLENTY]
     if not len(worth):
         return None
-    steps = rng.normal(size=(n, len(worth))) * np.sqrt(2 / (worth - 1))
+    steps = rng.normal(size=(n, len(worth))) * np.sqrt(2.5 / (worth - 1))
     return steps @ ((axes * spreads) @ turn).T * scale, float(worth.min())
 
 

@@ -8,7 +8,7 @@ from offkilter.cli import terminal
 from offkilter.cli.options import Columns, Fitting, Jobs, Reading, Scheduler
 lazy from offkilter.batch.runners import runner_at
 lazy from offkilter.cli import inputs, models, results
-lazy from offkilter.cli.summary import model_lines
+lazy from offkilter.cli.summary import model_lines, sensitivity_lines
 lazy from offkilter.tables.writing import check_path
 
 
@@ -28,5 +28,5 @@ def fit(
     with runner_at(scheduler) as run:
         model = models.fitted_on_files(detector, files, choices, reading, run)
     model.save(output)
-    for line in (*model_lines(model), f"Wrote {output}"):
+    for line in (*model_lines(model), *sensitivity_lines(model), f"Wrote {output}"):
         terminal.tell(line)

@@ -9,6 +9,7 @@ from offkilter.cli import terminal
 from offkilter.cli.options import Columns, Fitting, Reading
 lazy from offkilter.cli import inputs, models
 lazy from offkilter.cli.models import column_parameters
+lazy from offkilter.cli.summary import sensitivity_lines
 lazy from offkilter.tables.frames import as_cells
 lazy from offkilter.tables.inference import ColumnChoice
 lazy from offkilter.tables.values import as_numbers
@@ -57,12 +58,24 @@ def _model_lines(file: str, model: Any) -> list[str]:
         ["Training rows", f"{model.n_rows_:,}"],
         ["False-alarm rate", f"{model.alpha_:.3g}"],
         ["Limit", f"{model.threshold_:.6g}. {model.limit_note_}"],
-        ["Holds training rows", "yes" if model._holds_rows else "no"],
+        [
+            "Holds training rows",
+            "yes" if model._holds_rows else "a sample" if model.fitted_.baseline else "no",
+        ],
+        *(["Left out", each.describe()] for each in model.fitted_.set_apart[:5]),
         *([f"Reads with {name}", repr(value)] for name, value in options.items() if value),
     ]
     rows = [[column.name, column.kind, _detail(column)] for column in model.fitted_.schema.columns]
+    caught = sensitivity_lines(model)
     columns = terminal.aligned([["column", "kind", ""], *rows])
-    return [f"{file}: a model", *terminal.aligned(facts), "", *columns]
+    return [
+        f"{file}: a model",
+        *terminal.aligned(facts),
+        "",
+        *columns,
+        *([""] * bool(caught)),
+        *caught,
+    ]
 
 
 def _detail(column: Any) -> str:

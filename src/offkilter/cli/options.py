@@ -91,7 +91,11 @@ class Output:
         float | None, _option("Keep false alarms to this share of the flagged rows.", "SHARE")
     ] = None
     fail_on_anomaly: Annotated[
-        bool, Option("--fail-on-anomaly", help="Exit with 1 if any row is flagged.")
+        bool,
+        Option(
+            "--fail-on-anomaly",
+            help="Exit with 1 if a row is flagged or the table is abnormal, 3 if inconclusive.",
+        ),
     ] = False
 
 

@@ -110,8 +110,9 @@ def _tell_flagged(findings: Findings, rows_before: int) -> None:
 
 def conclude(summary: Summary, output: Output) -> None:
     paths = [path for path in (output.output, output.report) if path]
-    terminal.show(summary.lines(), sys.stderr if "-" in paths else sys.stdout)
+    verdict = summary.verdict()
+    terminal.show(summary.lines(verdict), sys.stderr if "-" in paths else sys.stdout)
     if files := [path for path in paths if path != "-"]:
         terminal.tell(f"Wrote {' and '.join(files)}")
-    if output.fail_on_anomaly and summary.n_flagged:
-        raise typer.Exit(1)
+    if output.fail_on_anomaly and (summary.n_flagged or verdict.state != "normal"):
+        raise typer.Exit(1 if summary.n_flagged or verdict.state == "abnormal" else 3)

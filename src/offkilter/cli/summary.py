@@ -1,5 +1,6 @@
 """The few lines that a person reads after a run."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,12 +8,13 @@ from typing import Any
 import polars as pl
 
 from offkilter.cli.terminal import aligned
-from offkilter.explain.verdict import row_label, verdict
+from offkilter.explain.verdict import Verdict, judge, row_label
 from offkilter.wording import listed
 lazy from offkilter.explain.findings import Findings
 
 _WORST_ROWS = 10
 _DRIVERS = 5
+_MOST_COLUMNS = 12
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Summary:
     drivers: Counter[str] = field(default_factory=Counter)
     worst: list[tuple[float, float, int, str, str]] = field(default_factory=list)
     label: str | None = None
+    evidence: Any = None
 
     def add(self, findings: Findings, table: pl.DataFrame) -> None:
         self.label = self.label or row_label(self.model, table.columns)
@@ -37,12 +40,16 @@ class Summary:
         self.worst = sorted(self.worst)[:_WORST_ROWS]
         # Row by row, so that ties stand in the same order however the table was cut.
         self.drivers.update(name for row in findings.reasons for name in findings.blamed(row))
+        own = findings.evidence
+        self.evidence = own if self.evidence is None else self.evidence.merge(own)
         self.n_rows += len(findings.scores)
         self.n_flagged += len(findings.reasons)
 
-    def lines(self) -> list[str]:
-        least_p = self.worst[0][0] if self.worst else 1.0
-        lines = verdict(self.n_rows, self.n_flagged, self.model.alpha_, self.fdr, least_p)
+    def verdict(self) -> Verdict:
+        return judge(self.model._monitored, self.evidence, self.n_flagged, self.fdr)
+
+    def lines(self, verdict: Verdict) -> list[str]:
+        lines = verdict.lines()
         if self.drivers:
             counts = [f"{name} ({count:,})" for name, count in self.drivers.most_common(_DRIVERS)]
             lines.append(f"Columns most often to blame: {', '.join(counts)}.")
@@ -62,6 +69,7 @@ def model_lines(model: Any) -> list[str]:
         f"{type(model).__name__} learnt from {model.n_rows_:,} rows and {n_used:,} "
         f"column{'s' * (n_used != 1)}. {model.limit_note_}"
     ]
+    lines += [model.fitted_.group_note] * (model.fitted_.modes is not None)
     by_note: dict[tuple[bool, str], list[str]] = defaultdict(list)
     for name, note in model.column_notes_.items():
         constant = model.columns_[name] == "constant"
@@ -71,3 +79,20 @@ def model_lines(model: Any) -> list[str]:
         what = "Constant, and watched for a change" if constant else f"Set aside because {note}"
         lines.append(f"{what}: {listed(names, 8)}.")
     return lines
+
+
+def sensitivity_lines(model: Any) -> list[str]:
+    """The columns in which the most would be missed come first."""
+    if model.fitted_.baseline is None:
+        return []
+    table = model._monitored.sensitivity
+    found = [row for row in zip(*table.values(), strict=True) if not math.isnan(row[2])]
+    rows = [
+        [name, "never", ""]
+        if math.isinf(size)
+        else [name, f"{change:.3g}" if size else "any", f"{size:.2g} sd" * bool(size)]
+        for name, change, size in sorted(found, key=lambda row: -row[2])[:_MOST_COLUMNS]
+    ]
+    more = [f"The other {len(found) - len(rows):,} columns need less."] * (len(found) > len(rows))
+    heading = "The smallest change in one column that is caught nine times in ten:"
+    return [heading, *aligned(rows, right=(1, 2)), *more] if rows else []

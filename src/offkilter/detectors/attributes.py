@@ -16,6 +16,7 @@ from offkilter.errors import OffkilterError
 from offkilter.model.fitted import FittedModel
 from offkilter.model.intake import FittedTable
 from offkilter.model.set_apart import set_apart_table
+from offkilter.monitoring.monitored import Monitored
 from offkilter.native import threads
 from offkilter.tables.frames import FrameStyle
 lazy from offkilter.explain.notebook import model_html
@@ -77,8 +78,11 @@ class FittedState(BaseEstimator):
     @property
     def set_apart_(self) -> Any:
         """The training rows that were left out as faults: `row` (from 0) and `reason`."""
-        table = set_apart_table(self._fitted().set_apart)
-        return (FrameStyle() if self._table is None else self._table.style.unindexed()).frame(table)
+        return self._own_style().frame(set_apart_table(self._fitted().set_apart))
+
+    def _own_style(self) -> FrameStyle:
+        self._fitted()
+        return FrameStyle() if self._table is None else self._table.style.unindexed()
 
     @property
     def training_scores_(self) -> Floats:
@@ -130,6 +134,13 @@ class FittedState(BaseEstimator):
             name = type(self).__name__
             raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
 
+    @property
+    def _monitored(self) -> Monitored:
+        known = vars(self).get("_known_monitored")
+        if known is None or known.fitted is not self._fitted():
+            known = self._known_monitored = Monitored(self._fitted(), self.n_jobs)
+        return known
+
     def _fitted_table(self) -> FittedTable:
         self._fitted()
         if self._table is None:
@@ -140,7 +151,7 @@ class FittedState(BaseEstimator):
         return self._table
 
     def _adopt(self, fitted: FittedModel, rule: str, note: str, table: FittedTable | None) -> None:
-        for earlier in ("_training", "_held_out", "_stream", "reading_"):
+        for earlier in ("_training", "_held_out", "_stream", "_known_monitored", "reading_"):
             self.__dict__.pop(earlier, None)
         self.fitted_, self.limit_, self.limit_note_, self._table = fitted, rule, note, table
 
@@ -169,6 +180,7 @@ class FittedState(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out a training table that is large enough to have been only borrowed."""
         state = dict(super().__getstate__())
+        state.pop("_known_monitored", None)
         if state.get("_table") is not None and self._fitted_table().is_borrowed:
             state["_table"] = None
         return state

@@ -1,5 +1,6 @@
 """The contract that every detector inherits."""
 
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from os import PathLike
@@ -30,6 +31,8 @@ from offkilter.model.held_out import cross_fit
 from offkilter.model.scorer import Scorer
 from offkilter.model.sources import InMemory, InParts, Source, TrainingSet
 from offkilter.model.training import TrainingRows
+from offkilter.monitoring.drift import drift_table
+from offkilter.monitoring.tally import Part
 from offkilter.native import threads
 from offkilter.preprocessing.decimals import Decimals
 from offkilter.screening.far_rows import APART, Screened, screen, screen_scanned
@@ -174,13 +177,14 @@ class Detector(_DeclaredParameters):
         with threads.using(self.n_jobs), np.errstate(all="ignore"):
             names = [column.name for column in training.schema.watched]
             screened = (screen_scanned if scanning else screen)(training.rows, names)
-            screened, scorer, own = self._fit_and_hold_out(screened)
+            screened, scorer, own = self._fit_and_hold_out(screened, refit=not scanning)
             rows = screened.rows
             scorer, held_out = (scorer, own) if scanning else self._as_new(scorer, own, rows)
             fit_null = partial(self._fit_null, scorer)
             fitted, null, own = calibrate(
                 training._replace(rows=rows), scorer, held_out, own, fit_null, self.alpha
             )
+            baseline = rows.baseline()
             decimals = Decimals.fit(
                 training.rows.sample.numbers, fitted.gaussian, self._decimals_lost
             )
@@ -189,6 +193,7 @@ class Detector(_DeclaredParameters):
             set_apart=screened.set_apart,
             modes=screened.modes,
             group_note=screened.group_note,
+            baseline=baseline,
             decimals=decimals,
         )
         self._adopt(fitted, null.rule, null.note, training.table)
@@ -203,21 +208,21 @@ class Detector(_DeclaredParameters):
         return self
 
     def _fit_and_hold_out(
-        self, screened: Screened, again: bool = True
+        self, screened: Screened, refit: bool
     ) -> tuple[Screened, Scorer, HeldOut]:
-        """Rows that only a model shows to be far are set apart too, and it is fitted again."""
+        """With `refit`, rows that only a model shows to be far are set apart too."""
         rows = self._screen(screened.rows)
         scorer, screened = self._fit_scorer(rows), screened._replace(rows=rows)
         held_out = HeldOut.of(self._held_out_scores(scorer, rows), scorer, rows)
-        if not again:
-            return screened, scorer, held_out._replace(outlying=held_out.outlying[:0])
-        if not len(held_out.outlying):
-            return screened, scorer, held_out
-        far = rows.sample_positions[held_out.at[held_out.outlying]]
-        try:
-            return self._fit_and_hold_out(screened.without(far, APART), again=False)
-        except OffkilterError:  # the method needs every row; they still have no say in the limit
-            return screened, scorer, held_out
+        if refit and len(held_out.outlying):
+            far = rows.sample_positions[held_out.at[held_out.outlying]]
+            # If the method needs every row, they still have no say in the limit.
+            with suppress(OffkilterError):
+                screened, scorer, held_out = self._fit_and_hold_out(
+                    screened.without(far, APART), False
+                )
+                held_out = held_out._replace(outlying=held_out.outlying[:0])
+        return screened, scorer, held_out
 
     def _as_new(self, scorer: Scorer, own: HeldOut, rows: TrainingRows) -> tuple[Scorer, HeldOut]:
         """New rows may have wandered further than any held-out row, or have fewer blanks."""
@@ -359,8 +364,8 @@ class Detector(_DeclaredParameters):
         [False, True]
         """
         if is_dask_dataframe(X):
-            return on_dask.check(self._portable().findings, self.fitted_.schema, X, fdr)
-        findings = self.findings(X, fdr=fdr)
+            return on_dask.check(self._portable()._row_findings, self.fitted_.schema, X, fdr)
+        findings = self._row_findings(X, fdr)[0]
         style = self._fitted_table().style if X is None else FrameStyle.of(X)
         return style.frame(findings.columns())
 
@@ -386,6 +391,13 @@ class Detector(_DeclaredParameters):
         >>> ok.Auto().fit(good).findings(today)
         <Findings: 1 of 2 rows flagged>
         """
+        findings, rows = self._row_findings(X, fdr, cut, reasons)
+        evidence = self._monitored.evidence(findings.p_values, None if X is None else rows)
+        return replace(findings, evidence=evidence, model=self._monitored)
+
+    def _row_findings(
+        self, X: Any, fdr: float | None, cut: float | None = None, reasons: bool = True
+    ) -> tuple[Findings, Rows]:
         fitted = self._fitted()
         if fdr is not None:
             require_share("fdr", fdr)
@@ -407,7 +419,50 @@ class Detector(_DeclaredParameters):
         if fdr is not None:
             flagged = p <= (discovery_cut(p, fdr) if cut is None else cut)
         why = find_reasons(fitted, rows, written, flagged, self.n_jobs) if reasons else {}
-        return Findings(scores, p, flagged, why, fitted.threshold, fitted.alpha, fdr)
+        return Findings(scores, p, flagged, why, fitted.threshold, fitted.alpha, fdr), rows
+
+    def drift[F: Frame = pl.DataFrame](self, X: TableLike[F]) -> F:
+        """The table as a whole against the training rows: `column`, `p_value`, `flagged`, `reason`.
+
+        It finds a shifted mean or spread, changed shares of levels, a frozen sensor, repeated
+        rows, a column gone blank and a changed correlation. Of normal tables, at most `alpha`
+        have anything flagged.
+
+        Parameters
+        ----------
+        X : the rows to judge, in their own order. It may be a Dask DataFrame.
+
+        Example
+        -------
+        >>> drift = ok.Auto().fit(good).drift(good.with_columns(pl.col("width") + 1))
+        >>> drift.filter("flagged")["column"].to_list()
+        ['width']
+        """
+        model = self._monitored
+        if is_dask_dataframe(X):
+            frame: Any = X
+            self._tally(0, as_cells(frame._meta))  # a missing column is reported before the work
+            tally = DaskPartitions(frame).fold(self._portable()._tally, "Checking").tally
+            style = FrameStyle.of(frame._meta)
+        else:
+            tally, style = self._tally(0, as_cells(X)).tally, FrameStyle.of(X)
+        return style.unindexed().frame(drift_table(model.drift(tally)))
+
+    def _tally(self, number: int, cells: Cells) -> Part:
+        return Part(self._monitored.tally(self._encode(cells)))
+
+    def sensitivity(self) -> Any:
+        """For each number column, the smallest lone change that is caught nine times in ten.
+
+        A table of `column`, `change` (in the column's units) and `change_in_sd`, in the training
+        table's frame type. A change that is never caught is infinite.
+
+        Example
+        -------
+        >>> ok.Hotelling().fit(good).sensitivity()["change_in_sd"].round().to_list()
+        [4.0, 4.0]
+        """
+        return self._own_style().frame(self._monitored.sensitivity)
 
     def explain[F: Frame = pl.DataFrame](self, X: TableLike[F]) -> F:
         """A table of rows x the training table's columns. Larger means more to blame.

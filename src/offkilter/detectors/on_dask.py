@@ -15,7 +15,7 @@ from offkilter.tables.frames import FrameStyle, as_cells
 from offkilter.tables.schema import Schema
 from offkilter.tables.subgroups import subgroup_position
 
-type Find = Callable[..., Findings]
+type Find = Callable[..., tuple[Findings, Any]]
 
 
 def check(find: Find, schema: Schema, frame: Any, fdr: float | None) -> Any:
@@ -41,7 +41,7 @@ def check(find: Find, schema: Schema, frame: Any, fdr: float | None) -> Any:
 
 def _checked(part: Any, find: Find, fdr: float | None) -> Any:
     """With `fdr`, it flags every row that the cut of the whole table could flag."""
-    findings = find(part, fdr=fdr, cut=fdr)
+    findings = find(part, fdr, cut=fdr)[0]
     return FrameStyle.of(part).frame(findings.columns()).astype({"reason": "str"})
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,10 @@ from offkilter.arrays import Floats, Mask
 from offkilter.explain.blame import over_chunks
 from offkilter.explain.phrases import Reason
 from offkilter.explain.reasons import reasons
+from offkilter.explain.verdict import State, Verdict, judge
 from offkilter.model.fitted import FittedModel
+from offkilter.monitoring.evidence import Evidence
+from offkilter.monitoring.monitored import Monitored
 from offkilter.tables.rows import Rows
 lazy from offkilter.explain.notebook import findings_html
 
@@ -29,6 +33,9 @@ class Findings:
     reasons : the parts of each flagged row's reason.
     threshold, alpha : the limit on the scores, and how often a normal row exceeds it.
     fdr : the false discovery rate that decided the flags, if one did.
+    verdict : on the table as a whole, from its rows and from drift. A normal table is called
+        "abnormal" at most `alpha` of the time. "inconclusive" means that nothing was found, by a
+        model that would miss a gross change in most columns.
 
     Example
     -------
@@ -44,6 +51,19 @@ class Findings:
     threshold: float
     alpha: float
     fdr: float | None = None
+    evidence: Evidence | None = None
+    model: Monitored | None = None
+
+    @property
+    def verdict(self) -> State:
+        """On the whole table: "normal", "abnormal" or "inconclusive"."""
+        return self.judged.state
+
+    @cached_property
+    def judged(self) -> Verdict:
+        """The verdict with its grounds, in words."""
+        assert self.model is not None and self.evidence is not None
+        return judge(self.model, self.evidence, int(self.flagged.sum()), self.fdr)
 
     def __repr__(self) -> str:
         return f"<Findings: {self.flagged.sum():,} of {len(self.scores):,} rows flagged>"

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Template
 
-from offkilter.explain.verdict import percent, verdict
+from offkilter.explain.verdict import percent
 from offkilter.wording import listed
 
 _WORST_ROWS, _DRIVERS, _NAMES, _NOTES = 10, 5, 12, 20
@@ -35,8 +35,7 @@ def model_html(model: Any) -> str:
 
 
 def findings_html(findings: Any) -> str:
-    n_flagged, least_p = int(findings.flagged.sum()), findings.p_values.min(initial=1.0)
-    count, *lines = verdict(len(findings.scores), n_flagged, findings.alpha, findings.fdr, least_p)
+    n_flagged, (count, *lines) = int(findings.flagged.sum()), findings.judged.lines()
     if drivers := findings.drivers()[:_DRIVERS]:
         counts = ", ".join(f"{name} ({n:,})" for name, n in drivers)
         lines.append(f"Columns most often to blame: {counts}.")

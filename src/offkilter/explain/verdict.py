@@ -1,39 +1,103 @@
-"""What the number of flagged rows means, in plain words."""
+"""One verdict on a table, from its rows and from drift, in plain words."""
 
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from scipy import special
+import numpy as np
 
+from offkilter.monitoring.drift import WHOLE_ROWS, Drift
+from offkilter.monitoring.evidence import Evidence
+from offkilter.monitoring.monitored import Monitored
+from offkilter.monitoring.sensitivity import BLIND
 from offkilter.tables.names import LOT, spaced
+from offkilter.wording import listed
 
-# A limit set from a finite table is itself uncertain, so the true rate may be a few times alpha.
-_SLACK = 2.0
+type State = Literal["normal", "abnormal", "inconclusive"]
+
+# Of alpha. With drift's share they come to 1.
+_WORST_SHARE, _COUNT_SHARE, _RUN_SHARE = 0.4, 0.1, 0.1
+_MOST_DRIFTS = 5
 
 
-def verdict(
-    n_rows: int, n_flagged: int, alpha: float, fdr: float | None = None, least_p: float = 1.0
-) -> list[str]:
-    """The count, then its meaning. `least_p` is the worst row's p-value."""
+class Verdict(NamedTuple):
+    state: State
+    flags: str  # their count
+    meaning: str
+    details: list[str]
+    drift: list[Drift]  # what was flagged
+
+    def lines(self) -> list[str]:
+        return [self.flags, self.meaning, *self.details]
+
+
+def judge(model: Monitored, evidence: Evidence, n_flagged: int, fdr: float | None) -> Verdict:
+    alpha, count = model.fitted.alpha, _count(evidence.n_rows, n_flagged, model.fitted.alpha, fdr)
+    drift = [each for each in model.drift(evidence.tally) if each.flagged] if evidence.tally else []
+    by_rows, told = _by_rows(model, evidence), _told(drift)
+    notes = (
+        [model.fitted.group_note] if model.fitted.group_note and model.fitted.modes is None else []
+    )
+    if fdr is not None and n_flagged:
+        notes.insert(0, f"At most about {percent(fdr)} of the flagged rows should be false alarms.")
+    if by_rows or drift:
+        meaning = by_rows[0] if by_rows else "the table as a whole differs from the training rows"
+        details = [f"{each[0].upper()}{each[1:]}." for each in by_rows[1:]]
+        return Verdict("abnormal", count, f"Abnormal: {meaning}.", details + told + notes, drift)
+    blind, are_most = model.blind
+    if are_most:
+        meaning = (
+            f"Inconclusive: this model would miss a change of {BLIND:.0f} standard deviations in "
+            f"most columns ({listed(blind, 5)}). Fit on more rows, or with another method."
+        )
+        return Verdict("inconclusive", count, meaning, notes, [])
+    if blind:
+        notes.append(
+            f"A change of {BLIND:.0f} standard deviations in {listed(blind, 5)} could be missed."
+        )
+    if not n_flagged:
+        return Verdict("normal", count, "Nothing looks abnormal.", notes, [])
+    meaning = (
+        f"The table as a whole looks normal at {percent(alpha)}: that is no more than chance can "
+        "give, so judge each row by its p-value."
+    )
+    return Verdict("normal", count, meaning, notes, [])
+
+
+def _count(n_rows: int, n_flagged: int, alpha: float, fdr: float | None) -> str:
     count = f"{n_flagged:,} of {n_rows:,} row{'s' * (n_rows != 1)} flagged"
     count += f" ({percent(n_flagged / n_rows)})" if n_flagged else ""
     if fdr is not None:
-        if not n_flagged:
-            return [f"{count}.", f"No row stands out at a false-discovery rate of {percent(fdr)}."]
-        return [f"{count}.", f"At most about {percent(fdr)} of them should be false alarms."]
+        return f"{count} at a false-discovery rate of {percent(fdr)}."
     by_chance = alpha * n_rows
     chance = f"{by_chance:,.0f}" if by_chance >= 10 else f"{by_chance:.2g}"
-    first = f"{count}; chance alone would give about {chance} at {percent(alpha)}."
-    if not n_flagged:
-        return [first, "Nothing looks abnormal."]
-    if beyond_chance(n_rows, n_flagged, alpha):
-        return [first, "That is more than chance explains."]
-    if least_p * n_rows < 0.01:
-        return [first, "The count is within chance, but the worst row is too far out for chance."]
-    return [first, "The count is no more than chance can give, so judge each row by its p-value."]
+    return f"{count}; chance alone would give about {chance} at {percent(alpha)}."
 
 
-def beyond_chance(n_rows: int, n_flagged: int, alpha: float) -> bool:
-    return bool(special.bdtrc(n_flagged - 1, n_rows, min(_SLACK * alpha, (1 + alpha) / 2)) < 0.01)
+@np.errstate(all="ignore")
+def _by_rows(model: Monitored, evidence: Evidence) -> list[str]:
+    if not evidence.n_beyond:
+        return []
+    alpha, time, found = model.fitted.alpha, model.autocorrelation_time(evidence.tally), []
+    if evidence.count_p_value(alpha, time, model.fitted.n_rows) < _COUNT_SHARE * alpha:
+        found.append("that is more than chance explains")
+    p, start, length = evidence.longest_run(alpha, time)
+    if p < _RUN_SHARE * alpha and length < evidence.n_rows:
+        found.append(
+            f"rows {start + 1:,} to {start + length:,} are beyond the limit without a break"
+        )
+    if not found and (evidence.n_rows == 1 or evidence.worst_rows_p_value() < _WORST_SHARE * alpha):
+        found.append("the worst row is too far out for chance")
+    return found
+
+
+def _told(drift: list[Drift]) -> list[str]:
+    """Where whole rows repeat, every column is frozen for that reason."""
+    whole = [each for each in drift if each.column == WHOLE_ROWS]
+    if whole:
+        drift = whole + [each for each in drift[:-1] if " is frozen at " not in each.reason]
+    lines = [f"Drift: {each.reason}." for each in sorted(drift, key=lambda each: each.p_value)]
+    if len(lines) > _MOST_DRIFTS:
+        lines[_MOST_DRIFTS:] = [f"Drift in {len(lines) - _MOST_DRIFTS:,} more columns."]
+    return lines
 
 
 def row_label(model: Any, names: list[str]) -> str | None:

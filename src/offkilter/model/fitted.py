@@ -6,6 +6,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Mask
 from offkilter.calibration.blank_rows import BlankRows, count_blanks
+from offkilter.model.baseline import Baseline
 from offkilter.model.scorer import Scorer
 from offkilter.model.set_apart import SetApart
 from offkilter.model.support import Support
@@ -47,6 +48,7 @@ class FittedModel(Stored, tag="fitted-model"):
     set_apart: tuple[SetApart, ...] = ()
     modes: RareModes | None = None
     decimals: Decimals | None = None
+    baseline: Baseline | None = None
     group_note: str = ""  # on a rare mode, or on a large separate group in a scanned table
 
     @cached_property

@@ -65,7 +65,7 @@ def outlying_rows(held_out: Floats) -> Ints:
     reach. Clean data shows one so seldom that leaving it out hardly moves the rate."""
     n = len(held_out)
     # Several rows may be a rare normal state, and must lie a great deal further out.
-    count = max(n_apart(held_out, 1 + n // 200, risk=1e-3), n_apart(held_out, n // 20, risk=5e-5))
+    count = max(n_apart(held_out, 1 + n // 200, risk=5e-4), n_apart(held_out, n // 20, risk=5e-5))
     return np.sort(np.argsort(held_out)[-count:]) if count else np.empty(0, np.intp)
 
 

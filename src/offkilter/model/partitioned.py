@@ -10,6 +10,7 @@ import polars as pl
 
 from offkilter.arrays import Floats, Ints
 from offkilter.errors import OffkilterError
+from offkilter.model.baseline import stretches
 from offkilter.model.training import SAMPLE_ROWS, Keys, TrainingRows
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.moments import PartialMoments
@@ -143,6 +144,9 @@ class PartitionedRows(TrainingRows):
         return self.partitions.fold(partial(_mapped, self.encoding, work), "Counting").results
 
     def at(self, positions: Ints) -> Block:
+        places = np.searchsorted(self.positions, positions).clip(max=len(self.positions) - 1)
+        if (self.positions[places] == positions).all():
+            return self.held.block(places)
         return _fetch(self.partitions, self.encoding, positions)
 
     def table_positions(self, positions: Ints) -> Ints:
@@ -173,14 +177,17 @@ class PartitionedRows(TrainingRows):
 
 
 def _held_positions(encoding: Encoding) -> Ints:
-    """The rows that set the limit, and as many others as there is room for."""
+    """The rows that set the limit and the baseline, and as many others as there is room for."""
     room = _MOST_HELD_CELLS // encoding.one_hot.starts[-1]
     n, most = sum(encoding.counts), min(max(room, SAMPLE_ROWS), MOST_HELD_ROWS)
     if n <= most:
         return np.arange(n)
     sample, rng = encoding.draw(SAMPLE_ROWS), np.random.default_rng([encoding.seed, n])
+    sample = np.union1d(
+        sample, stretches(n, encoding.one_hot.n_numbers + len(encoding.one_hot.n_levels))
+    )
     others = rng.choice(n, most, replace=False)
-    return np.union1d(sample, others[~np.isin(others, sample)][: most - len(sample)])
+    return np.union1d(sample, others[~np.isin(others, sample)][: max(most - len(sample), 0)])
 
 
 def _gather(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from offkilter.arrays import Floats
+from offkilter.model.baseline import Baseline, stretches
 from offkilter.model.training import SAMPLE_ROWS, TrainingRows
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.moments import Moments, PartialMoments
@@ -54,6 +55,10 @@ class Stream(TrainingRows):
     @property
     def n_rows(self) -> int:
         return self.n_seen
+
+    def baseline(self) -> Baseline:
+        block = self.held.block(stretches(len(self.held), self.held.n_columns))
+        return Baseline(*block, self.n_rows / block.n_rows, self.n_rows == len(self.held))
 
     @property
     def summary(self) -> PartialMoments:

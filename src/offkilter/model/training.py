@@ -12,6 +12,7 @@ from offkilter.arrays import Floats, Ints, Mask
 from offkilter.calibration.folds import N_FOLDS, deal_folds, group_starts
 from offkilter.calibration.new_rows import completed, lacks_complete_rows, wander
 from offkilter.calibration.units import Units, find_units
+from offkilter.model.baseline import Baseline, stretches
 from offkilter.native import columns, threads
 from offkilter.native.matrices import all_finite
 from offkilter.preprocessing.one_hot import OneHot
@@ -125,6 +126,15 @@ class TrainingRows:
     def order(self) -> Ints | slice:
         """Of the sample, with like rows side by side."""
         return slice(None) if self.units is None else self.units.order
+
+    def baseline(self) -> Baseline:
+        width = self.held.n_columns
+        if self.units is None:
+            block = self.at(stretches(self.n_rows, width))
+        else:
+            block = self.sample.take(self.units.order[stretches(self.sample.n_rows, width)])
+        is_unbroken = self.units is None or self.n_rows == self.sample.n_rows
+        return Baseline(*block, self.n_rows / block.n_rows, is_unbroken)
 
     def later(self) -> tuple[TrainingRows, float] | None:
         """If the rows are worth only a few independent ones: these rows, to be held out as later

@@ -22,7 +22,7 @@ class Assumption(NamedTuple):
 
 def assumptions(model: Detector, findings: Findings) -> list[Assumption]:
     """Those that the rows are enough to judge."""
-    found = [_enough_rows(model), _bulk_is_normal(findings), _independent(findings)]
+    found = [_enough_rows(model), _independent(findings)]
     return [each for each in found if each is not None]
 
 
@@ -38,22 +38,6 @@ def _enough_rows(model: Detector) -> Assumption | None:
         f"{rate}. About {needed:,.0f} would pin it down."
     )
     return Assumption("Enough normal rows", held, evidence)
-
-
-def _bulk_is_normal(findings: Findings) -> Assumption | None:
-    p_values = findings.p_values[~findings.flagged]
-    if len(p_values) < _LEAST_ROWS:
-        return None
-    n_high = int(np.count_nonzero(p_values < 0.5))
-    share = n_high / len(p_values)
-    # The median of normal rows is itself an estimate, so only a clear excess counts.
-    held = bool(special.bdtrc(n_high - 1, len(p_values), 0.6) > _DOUBT)
-    evidence = f"{share:.0%} of them score above the typical normal row"
-    if held:
-        evidence += ", which is no clear excess over half."
-    else:
-        evidence += ", where half should. The table has shifted as a whole."
-    return Assumption("No shift in the unflagged rows", held, evidence)
 
 
 def _independent(findings: Findings) -> Assumption | None:

@@ -5,16 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offkilter.arrays import Floats, Mask
+from offkilter.arrays import Floats
 from offkilter.explain.findings import Findings
-from offkilter.explain.verdict import beyond_chance, verdict
 from offkilter.reporting.assumptions import assumptions
 from offkilter.reporting.checked import Checked
 from offkilter.reporting.page_charts import RowChart
 from offkilter.reporting.traces import Trace
 
 _MOST_DRIVERS, _MOST_TRENDS, _MOST_CELLS = 6, 4, 5
-_LEAST_RUN = 8
+_MOODS = {"abnormal": "alarm", "inconclusive": "chance"}
 _LEAST_BLAME = 0.1  # of the row's largest
 
 
@@ -37,10 +36,7 @@ class FlaggedRow(NamedTuple):
 
 def check_page(checked: Checked, findings: Findings, max_rows: int) -> dict[str, Any]:
     model, n_rows, n_flagged = checked.model, len(findings.scores), len(findings.reasons)
-    count, meaning = verdict(
-        n_rows, n_flagged, findings.alpha, findings.fdr, findings.p_values.min()
-    )
-    alarming = findings.fdr is not None or beyond_chance(n_rows, n_flagged, findings.alpha)
+    verdict = findings.judged
     drivers, notes, watched = findings.drivers(), model.column_notes_, set(checked.columns)
     return {
         "model": model,
@@ -48,29 +44,20 @@ def check_page(checked: Checked, findings: Findings, max_rows: int) -> dict[str,
         "findings": findings,
         "n_rows": n_rows,
         "n_flagged": n_flagged,
-        "count": count,
-        "meaning": meaning,
-        "mood": "clear" if not n_flagged else "alarm" if alarming else "chance",
-        "run": _longest_run(findings.flagged),
+        "verdict": verdict,
+        "mood": _MOODS.get(verdict.state, "chance" if n_flagged else "clear"),
         "drivers": drivers[:_MOST_DRIVERS],
         "n_drivers": len(drivers),
         "chart": RowChart(Trace.of_findings(model, findings), findings.flagged, checked.times),
-        "trends": _trends(checked, findings, [name for name, _ in drivers]),
+        "trends": _trends(
+            checked, findings, [*dict(drivers) | {each.column: 0 for each in verdict.drift}]
+        ),
         "label": checked.names and checked.names.title,
         "rows": _flagged_rows(checked, findings, max_rows),
         "kinds": _grouped(model.columns_),
         "set_aside": _grouped({name: notes[name] for name in notes if name not in watched}),
         "assumptions": assumptions(model, findings),
     }
-
-
-def _longest_run(flagged: Mask) -> tuple[int, int] | None:
-    """The first and last row, from 1, of a long run that holds a good share of the flags."""
-    runs = np.flatnonzero(np.diff(flagged, prepend=False, append=False)).reshape(-1, 2)
-    if not len(runs) or flagged.all():
-        return None
-    start, end = runs[np.diff(runs).argmax()].tolist()
-    return (start + 1, end) if end - start >= max(_LEAST_RUN, flagged.sum() / 4) else None
 
 
 def _trends(checked: Checked, findings: Findings, blamed: list[str]) -> list[RowChart]:

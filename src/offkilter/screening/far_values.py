@@ -88,6 +88,7 @@ def _fence(distances: Floats, ordered: Floats, growth: float) -> float:
             is_gap = ratio >= _WIDE_AMONG_SETTINGS
         elif ratio >= _WIDE:
             is_gap = chance < _WIDE_CHANCE or edge <= _NORMAL_REACH * spread
+            is_gap |= k > 1 and edge <= _NORMAL_REACH * rest.std()
         else:
             is_gap = chance < _NARROW_CHANCE
         if is_gap and far >= (5 + 120 / n) * rest.std():

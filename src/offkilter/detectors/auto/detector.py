@@ -36,7 +36,7 @@ _N_VIEWS = 2
 _MOST_VALUES_OF_A_FLAG = 3
 _LONGEST_FLAG_STEP = 4.0  # standard deviations of a measurement
 _RARITY_IF_ALL_LEVELS = 0.75
-_NEW_VALUE_SPREAD = 7.0  # one value in a thousand adds 1 to the score
+_NEW_VALUE_SPREAD = 5.0  # a value that is new in one row of 3,000 adds 1 to the score
 
 
 class Auto(Detector):
@@ -68,13 +68,22 @@ class Auto(Detector):
         return Ensemble(panel, self._held_out_members(panel, rows), 0.02 if self.wary else 0.002)
 
     def _held_out_scores(self, scorer: Ensemble, rows: TrainingRows) -> Floats:
-        members = self._held_out_members(scorer.panel, rows) if rows.is_altered else scorer.held_out
-        return scorer.strongest(members)
+        return scorer.strongest(
+            self._as_altered(scorer, rows) if rows.is_altered else scorer.held_out
+        )
 
     def _for_later_rows(self, scorer: Ensemble, rows: TrainingRows) -> tuple[Ensemble, Floats]:
-        """Distances grow as a process wanders, and must not drown out the other members."""
-        scorer = replace(scorer, held_out=self._held_out_members(scorer.panel, rows))
+        """Distances grow as a process wanders, so prediction gets an equal say."""
+        panel = scorer.panel
+        members = tuple(replace(m, role="leader") if m.predicts else m for m in panel.members)
+        held_out = self._as_altered(scorer, rows)
+        scorer = replace(scorer, panel=replace(panel, members=members), held_out=held_out)
         return scorer, scorer.strongest(scorer.held_out)
+
+    def _as_altered(self, scorer: Ensemble, rows: TrainingRows) -> Floats:
+        """Made-up numbers are all new values, which says nothing of real ones."""
+        is_extra = [member.role == "extra" for member in scorer.panel.members]
+        return np.where(is_extra, scorer.held_out, self._held_out_members(scorer.panel, rows))
 
     def _held_out_members(self, panel: Members, rows: TrainingRows) -> Floats:
         width = len(panel.preprocessing.step(Scaling).kept)

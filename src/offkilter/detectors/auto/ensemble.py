@@ -33,6 +33,10 @@ class Member(Stored, tag="member"):
     rarity: float = 0.0  # the share of its evidence that comes from rare levels instead
     least_spread: float = 0.01  # of held-out scores, which may all be equal
 
+    @property
+    def predicts(self) -> bool:
+        return isinstance(getattr(self.scorer, "model", None), Conditional)
+
 
 class Members(Stored, tag="members"):
     """Fitted to the same rows. If there are categories, the last is `Rarity`."""
@@ -79,10 +83,9 @@ class Ensemble(Scorer, tag="ensemble"):
         Blanking is a poor judge there: among many columns, several cells lower the score alike.
         """
         members = self.panel.members
-        kinds = [type(getattr(member.scorer, "model", None)) for member in members]
-        if Conditional not in kinds:
+        at = next((at for at, member in enumerate(members) if member.predicts), None)
+        if at is None:
             return None
-        at = kinds.index(Conditional)
         scores = self.panel.score_rows(block)
         plain = (scores[:, at] > _PLAIN_ERROR) & (self._evidence(scores).argmax(axis=1) == at)
         errors = members[at].scorer.blame_rows(block)

@@ -11,6 +11,7 @@ from offkilter.tables.rows import Block
 
 _MOST_VALUES = 512
 _MOST_OF_A_SCALE = 32  # more adjacent values are a rounded measurement, and its gaps are chance
+_USUAL_SURPRISAL = 3.0  # a value that is new in one row of 20 is no news
 _QUICK_ROWS = 128
 
 
@@ -32,7 +33,8 @@ class NewValues(Scorer, tag="new-values"):
             np.zeros((2, len(columns))),
         )
         counts = _tabulate(np.sort(numbers.T[columns]), values, half_steps, surprisals)
-        kept = counts > 1
+        surprisals -= _USUAL_SURPRISAL
+        kept = (counts > 1) & (surprisals > 0)
         values = np.ascontiguousarray(values[kept, : counts.max(initial=1)])
         return cls(columns[kept], values, half_steps[kept], surprisals[kept])
 

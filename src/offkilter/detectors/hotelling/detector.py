@@ -140,21 +140,16 @@ class Hotelling(Detector):
             return scorer.fitted_limit(self.alpha_) / scorer.divisor
         return self.threshold_ * (2 - scorer.inflation) / scorer.inflation
 
-    def findings(
-        self,
-        X: Any = None,
-        *,
-        fdr: float | None = None,
-        cut: float | None = None,
-        reasons: bool = True,
-    ) -> Findings:
-        findings = super().findings(X, fdr=fdr, cut=cut, reasons=reasons)
+    def _row_findings(
+        self, X: Any, fdr: float | None, cut: float | None = None, reasons: bool = True
+    ) -> tuple[Findings, Rows]:
+        findings, rows = super()._row_findings(X, fdr, cut, reasons)
         if self.subgroup is not None:
             for each in findings.reasons.values():
                 each[0] = each[0]._replace(text=f"subgroup mean: {each[0].text}")
         if X is None:
-            return replace(findings, threshold=self.training_threshold_)
-        return findings
+            return replace(findings, threshold=self.training_threshold_), rows
+        return findings, rows
 
     def _check_own_parameters(self) -> None:
         if self.subgroup is not None and (self.robust or self.contamination is not None):
@@ -248,6 +243,7 @@ class Hotelling(Detector):
         t2, as_new = groups.fitted_scores(scorer)
         null, rule, note, _ = self._fit_null(scorer, as_new)
         fitted = FittedModel(schema, rows.n_rows, scorer, support, reference, null, null)
+        fitted = replace(fitted, baseline=TrainingRows(means, rows.one_hot, rows.seed).baseline())
         self._adopt(fitted, rule, note, replace(table, rows=means, fingerprint=None))
         self._set_limit(means)
         p = null.p_values(as_new) if isinstance(null, FDistribution) else own_p_values(as_new)

@@ -1,0 +1,1 @@
+"""Evidence about a table as a whole."""
