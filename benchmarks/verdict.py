@@ -4,6 +4,7 @@ import argparse
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -129,11 +130,53 @@ def scan(make: Make, rng: Rng) -> Figures:
         yield "clean rare counts, fdr 5%: tables with a flag", result["flagged"].any()
 
 
+def drift(make: Make, rng: Rng) -> Figures:
+    for width, _ in product((3, 10, 30), range(20)):
+        draw = simulated.measurements(rng, width)
+        model, new = make().fit(draw(500)), draw(300)
+        new[:, 0] += 0.7 * new[:, 0].std()
+        yield "0.7 sd shift in 300 rows found", model.drift(new)["flagged"][0]
+    model, new = make().fit(rng.normal(size=(20_000, 5))), rng.normal(0.05, 1.02, (1_000_000, 5))
+    yield "trivial change in a million rows flagged", model.drift(new)["flagged"].any()
+
+
+def normal_tables(make: Make, rng: Rng) -> Figures:
+    def judged(name: str, train: Any, tables: list[Any]) -> Figures:
+        model = make().fit(train)
+        # Where training rows were taken for faults, more like them are rightly called abnormal.
+        name += ", with rows set apart" * (name == "OddBench" and len(model.set_apart_) > 0)
+        for table in tables:
+            yield f"{name}: drift flagged", model.drift(table)["flagged"].any()
+            yield (
+                f"{name}: called abnormal",
+                model.findings(table, reasons=False).verdict == "abnormal",
+            )
+
+    sizes = (20, 100, 300, 2000)
+    for n, _ in product((100, 1000), range(20)):
+        for name, draw in (
+            ("normal", rng.standard_normal),
+            ("skewed", partial(rng.lognormal, 0, 1)),
+        ):
+            yield from judged(name, draw((n, 6)), [draw((m, 6)) for m in sizes * 2])
+    for memory, _ in product((0.5, 0.9, 0.99), range(60)):
+        train, *new = np.split(
+            simulated.wandering(rng, 3020, 4, memory), np.cumsum([600, *sizes[:-1]])
+        )
+        yield from judged(f"AR(1) {memory}", train, new)
+    for (n_lots, size), _ in product(((100, 5), (25, 20)), range(20)):
+        new = [simulated.lots(rng, count, size, 1000) for count in (1, 5, 20, 100)]
+        yield from judged("lots", simulated.lots(rng, n_lots, size), new)
+    for _, train, test, is_abnormal in oddbench_tables():
+        rows = rng.permutation(test[~is_abnormal])
+        yield from judged("OddBench", rng.permutation(train), [rows[:m] for m in sizes])
+
+
 CASES = {
     case.__name__: case
     for case in (
         *(dirty, rare_mode, heavy_tails, few_rows, lenses, discovery),
-        *(lots, wander, decimals, blanks, scan),
+        *(lots, wander, decimals, blanks, scan, drift, normal_tables),
     )
 }
 

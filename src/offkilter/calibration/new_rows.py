@@ -19,7 +19,8 @@ def wander(x: Floats, groups: list[int], rng: np.random.Generator) -> tuple[Floa
     independent rows they are worth along its slowest direction. None if they are worth plenty.
 
     From m independent values, the mean is off and the variance too small, each by about 1/m of
-    the variance, and m itself tends to be overestimated. Rows at `groups` begin a product or machine that will come again.
+    the variance, and m itself tends to be overestimated. Rows at `groups` begin a product or
+    machine that will come again.
     """
     (z, scale), n = free_variation(x), len(x)
     for start, stop in pairwise([0, *groups, n]):

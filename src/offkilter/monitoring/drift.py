@@ -23,6 +23,7 @@ _LEAST_SHIFT = 0.3  # standard deviations
 _LEAST_SPREAD_RATIO = 1.3
 _LEAST_SHARE = 0.1
 _LEAST_CORRELATION_CHANGE = 0.3
+_LONG_TAILED = 6.0  # a kurtosis at which a few rows decide a correlation
 _FEWEST_FOR_A_MEAN, _FEWEST_FOR_A_SPREAD, _SHORTEST_FREEZE = 5, 20, 5
 
 
@@ -227,13 +228,7 @@ def _spreads(reference: Reference, new: Tally) -> Iterator[Change]:
     squares = reference.z**2
     n, m = _worth(reference, new, np.maximum(reference.times_of(squares), reference.times))
     # The cube root makes a variance nearly normal. Long tails leave it fewer degrees of freedom.
-    kurtosis = (
-        (squares**2).mean(axis=0)
-        / squares.mean(axis=0) ** 2
-        * reference.own.n_rows
-        / reference.own.counts
-    )
-    n, m = (2 * each / np.maximum(kurtosis - 1, 2) for each in (n, m))
+    n, m = (2 * each / np.maximum(reference.kurtosis - 1, 2) for each in (n, m))
     root = np.exp(log_ratio / 3)
     p = _two_sided(
         (root * (1 - 2 / (9 * n)) - (1 - 2 / (9 * m)))
@@ -256,6 +251,7 @@ def _correlations(reference: Reference, new: Tally) -> Iterator[Change]:
         > 0.9
     )
     usable = is_full & (np.minimum(n, m) >= _FEWEST_FOR_A_SPREAD)
+    usable &= reference.kurtosis[paired] < _LONG_TAILED
     counts = (abs(now - before) >= _LEAST_CORRELATION_CHANGE) & np.outer(usable, usable)
     if not counts.any():
         return

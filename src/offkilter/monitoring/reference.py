@@ -62,6 +62,10 @@ class Reference:
         )
 
     @cached_property
+    def kurtosis(self) -> Floats:
+        return (self.z**4).sum(axis=0) / self.own.counts
+
+    @cached_property
     def times(self) -> Floats:
         """The autocorrelation time of each number column."""
         return self.times_of(self.z)

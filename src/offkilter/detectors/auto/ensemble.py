@@ -18,7 +18,7 @@ from offkilter.tables.rows import Block
 # About the evidence at which a leader passes a limit of 1%.
 _ALARMING = 1.5
 # The score of a cell that lies so many standard deviations past its column's range.
-_CEILING, _FAR_STEP = 4.0, 2.75
+_CEILING, _FAR_STEP = 5.5, 2.75
 _PLAIN_ERROR = 3.5  # standard deviations
 
 
