@@ -44,3 +44,4 @@ def every_table_is_typed(frame: pd.DataFrame, array: np.ndarray) -> None:
     assert_type((pca.statistics(frame), pca.statistics(array)), Both)
     assert_type((pca.contributions(frame), pca.contributions(array)), Both)
     assert_type((latent.latent(frame), latent.latent(array)), Both)
+    assert_type((mt.drift(frame), mt.drift(array)), Both)

@@ -38,7 +38,7 @@ def plant():
 @pytest.fixture
 def few_held(monkeypatch):
     """A table of 24,000 rows is then larger than what a fit holds."""
-    monkeypatch.setattr(partitioned, "MOST_HELD_ROWS", 21_000)
+    monkeypatch.setattr(partitioned, "MOST_HELD_ROWS", 23_000)
 
 
 @pytest.fixture

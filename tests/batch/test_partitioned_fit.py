@@ -63,9 +63,9 @@ def test_a_method_that_needs_every_row_states_its_uniform_sample(few_held, tmp_p
     model = fit_partitions(ok.KNN(scale=False), cut(pl.DataFrame({"x": rising})))
     model.save(tmp_path / "m.okm")
     assert (
-        "a uniform sample of 21,000 of the 40,000 rows" in ok.load(tmp_path / "m.okm").limit_note_
+        "a uniform sample of 23,000 of the 40,000 rows" in ok.load(tmp_path / "m.okm").limit_note_
     )
-    shares = np.histogram(model._model.points, [-1, 0.25, 0.5, 0.75, 2])[0] / 21_000
+    shares = np.histogram(model._model.points, [-1, 0.25, 0.5, 0.75, 2])[0] / 23_000
     np.testing.assert_allclose(shares, 0.25, atol=0.01)
 
 

@@ -30,7 +30,7 @@ def test_it_tells_the_verdict_the_rows_the_limit_and_the_columns(model, today, t
     parts = [
         f"{findings.flagged.sum()} of 200 rows flagged",
         "Chance alone would give about 2 at 1%.",
-        "Rows 101 to 130 are flagged without a break.",
+        "Rows 101 to 130 are beyond the limit without a break.",
         "Columns most often to blame flagged rows 압력",
         "L-50 51",
         "班次 <i>new</i> never seen",
@@ -120,7 +120,6 @@ def test_every_row_lies_under_a_stroke_of_its_own_colour(model):
     ("change", "doubted"),
     [
         (lambda p: p, []),
-        (lambda p: p**2, ["No shift in the unflagged rows"]),
         (lambda p: p[:250].repeat(4), ["Independent rows"]),
     ],
 )

@@ -1,9 +1,11 @@
 import json
+import pickle
 import zipfile
 from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from every_detector import every_detector
@@ -53,15 +55,29 @@ def test_a_round_trip_changes_nothing(make, tmp_path):
     assert (tmp_path / "b.okm").read_bytes() == (tmp_path / "a.okm").read_bytes()
 
 
-@every_detector(Wrapped=NOT_SAVED)
-def test_only_the_methods_that_say_so_hold_training_rows(make, tmp_path):
-    x = np.random.default_rng(0).normal(size=(200, 4))
-    model = make().fit(x)
+def kept_bytes(model, tmp_path):
     model.save(tmp_path / "a.okm")
     with zipfile.ZipFile(tmp_path / "a.okm") as archive:
-        content = b"".join(archive.read(name) for name in archive.namelist())
-    held = sum(row.tobytes() in content for row in x)
-    assert (held > 0) == model._holds_rows
+        return b"".join(archive.read(name) for name in archive.namelist()), pickle.dumps(model)
+
+
+@every_detector(Wrapped=NOT_SAVED)
+def test_no_value_of_a_column_that_was_set_aside_is_kept(make, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 3)), [f"marker-index{k}" for k in range(200)])
+    table.columns = ["a", "b", "salary"]
+    table["serial id"], table["remark"] = [f"marker-id{k}" for k in range(200)], "marker-remark"
+    for content in kept_bytes(make(ignore=["salary", "remark"]).fit(table), tmp_path):
+        assert b"marker-" not in content
+        assert not any(value.tobytes() in content for value in table["salary"].to_numpy())
+        assert table["a"].to_numpy()[0].tobytes() in content  # so the search can find values
+
+
+@pytest.mark.parametrize("make", [ok.Hotelling, ok.PCA, ok.NaiveBayes, ok.IsolationForest])
+def test_a_method_that_needs_no_rows_keeps_only_the_bounded_sample(make, tmp_path):
+    x = np.random.default_rng(0).normal(size=(6000, 3))
+    for content in kept_bytes(make().fit(x), tmp_path):
+        assert sum(row.tobytes() in content for row in x[::5]) < 1.1 * 2048 / 5
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from offkilter.calibration.units import free_variation
 from offkilter.stats.dependence import autocorrelation_time
 from offkilter.stats.gaussian import Gaussian
 
+_WIDENING = 1.25
 _PLENTY = 30  # independent values
 _LEAST_CORRELATION = 0.3
 _ENOUGH_COMPLETE_ROWS = 100
@@ -18,9 +19,9 @@ def wander(x: Floats, groups: list[int], rng: np.random.Generator) -> tuple[Floa
     """Random steps that take ordered rows to where a slow process may be later, and how many
     independent rows they are worth along its slowest direction. None if they are worth plenty.
 
-    From m independent values, the mean is off and the variance too small, each by about 1/m of
-    the variance, and m itself tends to be overestimated. Rows at `groups` begin a product or
-    machine that will come again.
+    A new value scatters about the mean of m others as Student's t does, with a variance that is
+    larger by a multiple of 1 / (m - 3). Rows at `groups` begin a product or machine that will
+    come again.
     """
     (z, scale), n = free_variation(x), len(x)
     for start, stop in pairwise([0, *groups, n]):
@@ -38,7 +39,7 @@ def wander(x: Floats, groups: list[int], rng: np.random.Generator) -> tuple[Floa
     turn, worth = turn[:, worth < _PLENTY], worth[worth < _PLENTY]
     if not len(worth):
         return None
-    steps = rng.normal(size=(n, len(worth))) * np.sqrt(2.5 / (worth - 1))
+    steps = rng.normal(size=(n, len(worth))) * np.sqrt(_WIDENING / (worth.clip(4) - 3))
     return steps @ ((axes * spreads) @ turn).T * scale, float(worth.min())
 
 

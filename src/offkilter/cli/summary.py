@@ -40,7 +40,7 @@ class Summary:
         self.worst = sorted(self.worst)[:_WORST_ROWS]
         # Row by row, so that ties stand in the same order however the table was cut.
         self.drivers.update(name for row in findings.reasons for name in findings.blamed(row))
-        own = findings.evidence
+        own = findings._evidence
         self.evidence = own if self.evidence is None else self.evidence.merge(own)
         self.n_rows += len(findings.scores)
         self.n_flagged += len(findings.reasons)

@@ -1,7 +1,6 @@
 """What a fitted detector holds, and shows through its attributes."""
 
 from collections.abc import Callable
-from copy import copy
 from functools import partial
 from typing import Any, Self
 
@@ -157,7 +156,8 @@ class FittedState(BaseEstimator):
 
     def _portable(self) -> Self:
         """For a worker: without the training table, and on the one thread that a task is given."""
-        light = copy(self)
+        light = object.__new__(type(self))  # `copy` would first score the training rows
+        light.__dict__ = dict(vars(self))
         light._adopt(self._fitted(), self.limit_, self.limit_note_, None)
         light.n_jobs = 1
         return light
@@ -178,12 +178,12 @@ class FittedState(BaseEstimator):
         self.__dict__.update({name: value for name, value in state.items() if name.endswith("_")})
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle leaves out a training table that is large enough to have been only borrowed."""
+        """Like a model file, a pickle has the training rows' scores but not their table."""
+        if self.__sklearn_is_fitted__():
+            self._saved_state()
         state = dict(super().__getstate__())
         state.pop("_known_monitored", None)
-        if state.get("_table") is not None and self._fitted_table().is_borrowed:
-            state["_table"] = None
-        return state
+        return state | {"_table": None} if "_table" in state else state
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if not self.__sklearn_is_fitted__():

@@ -393,7 +393,7 @@ class Detector(_DeclaredParameters):
         """
         findings, rows = self._row_findings(X, fdr, cut, reasons)
         evidence = self._monitored.evidence(findings.p_values, None if X is None else rows)
-        return replace(findings, evidence=evidence, model=self._monitored)
+        return replace(findings, _evidence=evidence, _model=self._monitored)
 
     def _row_findings(
         self, X: Any, fdr: float | None, cut: float | None = None, reasons: bool = True

@@ -33,6 +33,7 @@ class Findings:
     reasons : the parts of each flagged row's reason.
     threshold, alpha : the limit on the scores, and how often a normal row exceeds it.
     fdr : the false discovery rate that decided the flags, if one did.
+    _evidence, _model : what the verdict rests on.
     verdict : on the table as a whole, from its rows and from drift. A normal table is called
         "abnormal" at most `alpha` of the time. "inconclusive" means that nothing was found, by a
         model that would miss a gross change in most columns.
@@ -51,8 +52,8 @@ class Findings:
     threshold: float
     alpha: float
     fdr: float | None = None
-    evidence: Evidence | None = None
-    model: Monitored | None = None
+    _evidence: Evidence | None = None
+    _model: Monitored | None = None
 
     @property
     def verdict(self) -> State:
@@ -62,8 +63,8 @@ class Findings:
     @cached_property
     def judged(self) -> Verdict:
         """The verdict with its grounds, in words."""
-        assert self.model is not None and self.evidence is not None
-        return judge(self.model, self.evidence, int(self.flagged.sum()), self.fdr)
+        assert self._model is not None and self._evidence is not None
+        return judge(self._model, self._evidence, int(self.flagged.sum()), self.fdr)
 
     def __repr__(self) -> str:
         return f"<Findings: {self.flagged.sum():,} of {len(self.scores):,} rows flagged>"

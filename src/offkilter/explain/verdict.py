@@ -15,6 +15,7 @@ type State = Literal["normal", "abnormal", "inconclusive"]
 
 # Of alpha. With drift's share they come to 1.
 _WORST_SHARE, _COUNT_SHARE, _RUN_SHARE = 0.4, 0.1, 0.1
+_FEW = 20
 _MOST_DRIFTS = 5
 
 
@@ -84,7 +85,9 @@ def _by_rows(model: Monitored, evidence: Evidence) -> list[str]:
         found.append(
             f"rows {start + 1:,} to {start + length:,} are beyond the limit without a break"
         )
-    if not found and (evidence.n_rows == 1 or evidence.worst_rows_p_value() < _WORST_SHARE * alpha):
+    # Few independent training rows say little of the far tail.
+    worst = evidence.worst_rows_p_value() * (1 + _FEW * (time - 1) / model.fitted.n_rows)
+    if not found and (evidence.n_rows == 1 or worst < _WORST_SHARE * alpha):
         found.append("the worst row is too far out for chance")
     return found
 

@@ -63,6 +63,6 @@ class Evidence(NamedTuple):
             return 1.0, 0, 0
         lengths, rates = self.runs.longest, np.minimum(_SLACK * alpha * _LEVELS, 1)
         p = len(_LEVELS) * max(self.n_rows / time, 1) * rates ** np.maximum(lengths / (2 * time), 1)
-        p = np.where(lengths > 2, p, 1)
+        p = np.where(lengths > max(2, time), p, 1)
         at = 0 if p[0] < 1e-9 else int(p.argmin())
         return float(p[at]), int(self.runs.start[at]), int(lengths[at])

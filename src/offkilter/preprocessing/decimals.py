@@ -13,7 +13,7 @@ from offkilter.tables.rows import Block
 
 _MOST_DECIMALS = 12
 _ROWS_TO_TELL = 64
-_SWEEPS = 50
+_ROUNDS = 20
 _PLAUSIBLE = 1.0  # conditional standard deviations; a row with only such cells is left alone
 
 
@@ -62,7 +62,14 @@ class Decimals(Stored, tag="decimals"):
         some, scale = block.take(coarse), gaussian.scale[self.columns]
         z = gaussian.standardised(gaussian.filled(one_hot.expand(some))[0])
         precision = gaussian.precision.take(self.columns, axis=0)
-        moves = _best_moves(z, precision, self.columns, halves[coarse] / scale)
+        # Row by row, so that the bits do not depend on the batch.
+        pulls, precision = (
+            np.einsum("ij,kj->ik", z, precision),
+            precision.take(self.columns, axis=1),
+        )
+        limits = halves[coarse] / scale
+        looks_wrong = (limits > 0) & (pulls**2 > _PLAUSIBLE**2 * precision.diagonal())
+        moves = _best_moves(pulls, precision, limits * looks_wrong.any(axis=1, keepdims=True))
         numbers = block.numbers.copy()
         numbers[np.flatnonzero(coarse)[:, None], self.columns] += moves * scale
         return block._replace(numbers=numbers)
@@ -103,25 +110,46 @@ def _half_ranges(x: Floats, columns: Ints, most: Ints, widest: Floats) -> Floats
 
 
 @kernel
-def _best_moves(z: Floats, precision: Floats, columns: Ints, limits: Floats) -> Floats:
-    """Coordinate descent on each row's Mahalanobis distance, within the limits."""
+def _best_moves(pulls: Floats, precision: Floats, limits: Floats) -> Floats:
+    """The moves within the limits that most lower each row's Mahalanobis distance, whose gradient
+    is `pulls`. Coordinate descent finds most bounds, and Newton's steps then follow the narrow
+    valleys of tight relations, in which it would creep."""
     moves = np.zeros(limits.shape)
-    for i in range(len(z)):
-        for sweep in range(_SWEEPS):
-            largest = 0.0
-            for k, j in enumerate(columns):
-                if limits[i, k] > 0:
-                    pull = 0.0
-                    for other in range(z.shape[1]):
-                        pull += precision[k, other] * z[i, other]
-                    if not sweep and pull**2 < _PLAUSIBLE**2 * precision[k, j]:
-                        continue
-                    move = min(
-                        max(moves[i, k] - pull / precision[k, j], -limits[i, k]), limits[i, k]
-                    )
-                    largest = max(largest, (move - moves[i, k]) ** 2 * precision[k, j])
-                    z[i, j] += move - moves[i, k]
-                    moves[i, k] = move
-            if largest < 1e-6:
+    for i in range(len(limits)):
+        limit, move, pull = limits[i], moves[i], pulls[i].copy()
+        for _ in range(_ROUNDS):
+            gain = 0.0
+            for k in range(len(move)):
+                size = min(max(move[k] - pull[k] / precision[k, k], -limit[k]), limit[k]) - move[k]
+                gain -= size * pull[k]
+                _step(precision, pull, move, k, size)
+            for _ in range(_ROUNDS):
+                if not _newton_step_was_cut_short(precision, pull, move, limit):
+                    break
+            if gain < 1e-12:
                 break
     return moves
+
+
+@kernel
+def _newton_step_was_cut_short(
+    precision: Floats, pull: Floats, move: Floats, limit: Floats
+) -> bool:
+    """On the cells that are not at a bound, as far as the first bound."""
+    free = np.flatnonzero(np.abs(move) < limit * (1 - 1e-12))
+    if not len(free):
+        return False
+    steps, share = np.linalg.solve(precision[free][:, free], -pull[free]), 1.0
+    for at, k in enumerate(free):
+        if abs(move[k] + steps[at]) > limit[k]:
+            share = min(share, (np.sign(steps[at]) * limit[k] - move[k]) / steps[at])
+    for at, k in enumerate(free):
+        _step(precision, pull, move, k, share * steps[at])
+    return share < 1
+
+
+@kernel
+def _step(precision: Floats, pull: Floats, move: Floats, k: int, size: float) -> None:
+    move[k] += size
+    for other in range(len(pull)):
+        pull[other] += size * precision[k, other]

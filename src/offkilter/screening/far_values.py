@@ -11,9 +11,9 @@ from offkilter.stats.values import FEW_VALUES
 _FEWEST_ROWS = 8
 _QUICK_ROWS = 256
 _LEAST_TAIL_INDEX = 0.15  # about that of a normal tail
-_NORMAL_REACH = 4.5  # standard deviations
+_NORMAL_REACH, _CLEARLY_NORMAL = 4.5, 4.0  # standard deviations
 # A gap is the ratio of the distances from the median on its two sides, with its chance in the tail.
-_WIDE, _WIDE_CHANCE = 3.0, 2e-3
+_WIDE, _WIDE_CHANCE = 3.0, 1e-3
 _NARROW, _NARROW_CHANCE = 1.8, 1e-6
 _WIDE_AMONG_SETTINGS = 10.0
 _SHORTEST_STRETCH, _STRETCH_LEVEL = 5, 3.0
@@ -87,7 +87,7 @@ def _fence(distances: Floats, ordered: Floats, growth: float) -> float:
         if np.count_nonzero(np.diff(rest)) + 1 < min(FEW_VALUES, len(rest) // 2):
             is_gap = ratio >= _WIDE_AMONG_SETTINGS
         elif ratio >= _WIDE:
-            is_gap = chance < _WIDE_CHANCE or edge <= _NORMAL_REACH * spread
+            is_gap = chance < _WIDE_CHANCE or edge <= _CLEARLY_NORMAL * spread
             is_gap |= k > 1 and edge <= _NORMAL_REACH * rest.std()
         else:
             is_gap = chance < _NARROW_CHANCE
