@@ -9,7 +9,7 @@ from offkilter.calibration.units import free_variation
 from offkilter.stats.dependence import autocorrelation_time
 from offkilter.stats.gaussian import Gaussian
 
-_WIDENING = 1.25
+_WIDENING = 4.0  # theory gives 3 for a known m, and the estimate of m is too high
 _PLENTY = 30  # independent values
 _LEAST_CORRELATION = 0.3
 _ENOUGH_COMPLETE_ROWS = 100

@@ -144,7 +144,7 @@ def _newton_step_was_cut_short(
         if abs(move[k] + steps[at]) > limit[k]:
             share = min(share, (np.sign(steps[at]) * limit[k] - move[k]) / steps[at])
     for at, k in enumerate(free):
-        _step(precision, pull, move, k, share * steps[at])
+        _step(precision, pull, move, int(k), share * steps[at])
     return share < 1
 
 

@@ -20,7 +20,7 @@ _CORE = 0.75
 _MOST_BLANK = 0.5
 # A larger group is a mode of the table.
 LARGEST_GROUP = 0.1
-_LARGEST_SCATTER = 0.02
+_LARGEST_SCATTER = 0.01
 _WIDEST_GROUP = 2.0  # the ratio of its upper scores to its lower
 _LEAST_JUMP = 1.35
 # With a jump on top, a tight group must be twice as remote as is usual.

@@ -73,11 +73,9 @@ class Auto(Detector):
         )
 
     def _for_later_rows(self, scorer: Ensemble, rows: TrainingRows) -> tuple[Ensemble, Floats]:
-        """Distances grow as a process wanders, so prediction gets an equal say."""
-        panel = scorer.panel
-        members = tuple(replace(m, role="leader") if m.predicts else m for m in panel.members)
         held_out = self._as_altered(scorer, rows)
-        scorer = replace(scorer, panel=replace(panel, members=members), held_out=held_out)
+        members = tuple(map(Member.for_later_rows, scorer.panel.members, held_out.T, strict=True))
+        scorer = replace(scorer, panel=replace(scorer.panel, members=members), held_out=held_out)
         return scorer, scorer.strongest(scorer.held_out)
 
     def _as_altered(self, scorer: Ensemble, rows: TrainingRows) -> Floats:

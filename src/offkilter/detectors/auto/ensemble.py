@@ -1,5 +1,6 @@
 """Putting several members' scores on one scale, and keeping the strongest."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar, Literal
 
@@ -19,6 +20,7 @@ from offkilter.tables.rows import Block
 _ALARMING = 1.5
 # The score of a cell that lies so many standard deviations past its column's range.
 _CEILING, _FAR_STEP = 5.5, 2.75
+_PER_DEVIATION = 3.0
 _PLAIN_ERROR = 3.5  # standard deviations
 
 
@@ -36,6 +38,13 @@ class Member(Stored, tag="member"):
     @property
     def predicts(self) -> bool:
         return isinstance(getattr(self.scorer, "model", None), Conditional)
+
+    def for_later_rows(self, held_out: Floats) -> Member:
+        """A wandering process leaves its path and its range, but keeps its relations. So
+        prediction gets an equal say, and the range counts from where later rows may reach."""
+        if self.role == "absolute":
+            return replace(self, handicap=_PER_DEVIATION * float(np.quantile(held_out, 0.995)))
+        return replace(self, role="leader") if self.predicts else self
 
 
 class Members(Stored, tag="members"):
@@ -119,8 +128,10 @@ class Ensemble(Scorer, tag="ensemble"):
         guards = roles == "guard"
         weight = np.where(guards, 2 * _ALARMING / np.maximum((edge - centre) / spread, 2), 1.0)
         absolute = roles == "absolute"
-        centre[absolute], spread[absolute], weight[absolute] = 0, 1, 3
-        handicap = handicap + guards * _ALARMING + absolute * (3 * _FAR_STEP - _CEILING)
+        centre[absolute], spread[absolute], weight[absolute] = 0, 1, _PER_DEVIATION
+        handicap = (
+            handicap + guards * _ALARMING + absolute * (_PER_DEVIATION * _FAR_STEP - _CEILING)
+        )
         return (
             centre,
             spread,
