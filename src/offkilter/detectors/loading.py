@@ -29,4 +29,7 @@ def _restored(saved: model_file.Saved) -> Detector:
         raise TypeError(f"{saved.name!r} is not a detector")
     model = kind(**saved.parameters)
     model._restore_state(saved.state)
+    has_groups = model.fitted_.schema.with_role("group") is not None
+    if has_groups != (saved.parameters.get("subgroup") is not None):
+        raise ValueError("'subgroup' does not fit the columns")
     return model
