@@ -7,10 +7,11 @@ from sklearn.neighbors import LocalOutlierFactor
 
 import offkilter as ok
 
+# MEWMA judges no row by itself, so the contract of single rows is not for it.
 NAMES = [
     name
     for name in ok.__all__
-    if name[0].isupper() and name != "Detector" and not name.startswith("Offkilter")
+    if name[0].isupper() and name not in ("Detector", "MEWMA") and not name.startswith("Offkilter")
 ]
 
 

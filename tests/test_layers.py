@@ -16,6 +16,7 @@ LAYERS = [
     ["tables"],
     ["preprocessing"],
     ["calibration"],
+    ["logs"],
     ["model"],
     ["screening", "monitoring"],
     ["explain"],

@@ -9,6 +9,7 @@ lazy from offkilter.detectors.base import Detector
 lazy from offkilter.detectors.gaussian_mixture import GaussianMixture
 lazy from offkilter.detectors.hotelling.detector import Hotelling
 lazy from offkilter.detectors.hotelling.mahalanobis_taguchi import MahalanobisTaguchi
+lazy from offkilter.detectors.hotelling.mewma import MEWMA
 lazy from offkilter.detectors.isolation_forest.detector import IsolationForest
 lazy from offkilter.detectors.knn import KNN
 lazy from offkilter.detectors.latent_gaussian.detector import LatentGaussian
@@ -28,6 +29,7 @@ lazy from offkilter.tables.writing import write_table
 __all__ = [
     "ABOD",
     "KNN",
+    "MEWMA",
     "PCA",
     "SVDD",
     "Auto",

@@ -13,6 +13,7 @@ from offkilter.batch.files import Files
 from offkilter.batch.runners import Runner, here
 from offkilter.batch.subgroups import whole_subgroups
 from offkilter.detectors.base import Detector
+from offkilter.detectors.monitor import Monitor
 from offkilter.explain.findings import Findings
 from offkilter.explain.phrases import Reason
 from offkilter.stats.discovery import discovery_cut
@@ -27,10 +28,16 @@ def check_whole(model: Detector, table: Table, fdr: float | None, run: Runner = 
 
 
 def check_batches(
-    model: Detector, files: Files, fdr: float | None = None, run: Runner = here
+    model: Detector,
+    files: Files,
+    fdr: float | None = None,
+    run: Runner = here,
+    monitor: Monitor | None = None,
 ) -> Iterator[tuple[Table, Findings]]:
     """Each batch with its findings. With `fdr`, the files are read twice."""
-    schema = model.fitted_.schema
+    schema, is_log = model.fitted_.schema, model.fitted_.log is not None
+    run = here if is_log else run  # each batch needs the past that the one before leaves
+    monitor = monitor or model.monitor()
     model = model if run is here else model._portable()
 
     def over_batches(work: Callable[..., Any], label: str) -> Iterator[tuple[Table, Any]]:
@@ -41,8 +48,12 @@ def check_batches(
 
     cut = None
     if fdr is not None:
-        cut = streamed_cut((p for _, p in over_batches(model.p_value, "Ranking")), fdr)
-    checked = over_batches(partial(model.findings, fdr=fdr, cut=cut), "Checking")
+        ahead = monitor._next()
+        rank = (lambda rows: ahead.findings(rows).p_values) if is_log else model.p_value
+        cut = streamed_cut((p for _, p in over_batches(rank, "Ranking")), fdr)
+    checked = over_batches(
+        partial((monitor if is_log else model).findings, fdr=fdr, cut=cut), "Checking"
+    )
     return ((table, _with_faults(findings, table)) for table, findings in checked)
 
 

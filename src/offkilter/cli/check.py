@@ -1,8 +1,10 @@
 """`offkilter check`."""
 
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from offkilter.cli import terminal
 from offkilter.cli.options import Columns, Fitting, Jobs, Output, Reading, Scheduler
@@ -11,6 +13,7 @@ lazy from offkilter.batch.checking import check_batches, check_whole
 lazy from offkilter.batch.files import Files
 lazy from offkilter.batch.runners import Runner, here, runner_at
 lazy from offkilter.cli import inputs, models, results
+lazy from offkilter.tables.writing import check_path
 
 # A report draws on every row at once.
 MOST_REPORTED_BYTES = 512 << 20
@@ -30,6 +33,10 @@ def check(
     fitting: Fitting,
     choices: Columns,
     reading: Reading,
+    state: Annotated[
+        str | None,
+        Option(help="Go on from a log's past in this file, and keep it there.", metavar="FILE"),
+    ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -38,6 +45,13 @@ def check(
     if normal == new == "-":
         raise OffkilterError("Only one of the two tables can come from standard input.")
     results.check_outputs(outputs, [normal, new] if new else [normal])
+    if state is not None:
+        if new is None:
+            raise OffkilterError(
+                "--state carries a log from one check to the next. Name the new rows."
+            )
+        taken = [path for path in (outputs.output, outputs.report) if path]
+        check_path(state, [*results.protected([normal, new]), *taken])
     model = models.saved_model(normal, fitting, choices, jobs)
     detector = models.new_detector(fitting, jobs) if model is None else None
     if new is None:
@@ -59,22 +73,30 @@ def check(
         if model is None:
             files = inputs.files(normal, reading)
             model = models.fitted_on_files(detector, files, choices, reading, run)
-        _check_files(model, inputs.files_for(model, new, reading), outputs, run)
+        _check_files(model, inputs.files_for(model, new, reading), outputs, run, state)
 
 
-def _check_files(model: Any, files: Files, outputs: Output, run: Runner) -> None:
-
+def _check_files(model: Any, files: Files, outputs: Output, run: Runner, state: str | None) -> None:
+    if state is not None and model.fitted_.log is None:
+        raise OffkilterError(
+            "--state is for a log, and this model judges rows alone. Fit with --time."
+        )
+    monitor = model.monitor(state if state and Path(state).exists() else None)
+    keep = partial(monitor.save, state) if state else lambda: None
     if not (outputs.report or (files.is_small and run is here)):
         with terminal.about(files.name):
-            batches = check_batches(model, files, outputs.fdr, run)
-        results.deliver_batches(model, batches, files, outputs)
+            batches = check_batches(model, files, outputs.fdr, run, monitor)
+        results.deliver_batches(model, batches, files, outputs, keep)
         return
     with files.rereadable(MOST_REPORTED_BYTES) as files:
         _refuse_the_impossible(files, outputs)
         table = files.whole
     with terminal.about(table.name):
-        findings = check_whole(model, table, outputs.fdr, run)
-    results.deliver(model, findings, table, outputs)
+        if state:
+            findings = monitor.findings(table.frame, fdr=outputs.fdr)
+        else:
+            findings = check_whole(model, table, outputs.fdr, run)
+    results.deliver(model, findings, table, outputs, keep)
 
 
 def _refuse_the_impossible(files: Files, outputs: Output) -> None:

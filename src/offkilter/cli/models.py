@@ -56,6 +56,8 @@ def new_detector(fitting: Fitting, jobs: int | None) -> Any:
         "random_state": fitting.seed,
     }
     parameters = {name: value for name, value in parameters.items() if value is not None}
+    if fitting.time is not None:
+        parameters["time"] = None if fitting.time.lower() == "none" else fitting.time
     for setting in fitting.settings or ():
         name, equals, value = setting.partition("=")
         if not equals:

@@ -11,6 +11,7 @@ METHODS = {
     "auto": "Auto",
     "hotelling": "Hotelling",
     "mahalanobis-taguchi": "MahalanobisTaguchi",
+    "mewma": "MEWMA",
     "abod": "ABOD",
     "one-class-svm": "OneClassSVM",
     "svdd": "SVDD",
@@ -67,6 +68,9 @@ class Fitting:
         bool, Option("--robust", help="Resist abnormal training rows (hotelling).")
     ] = False
     subgroup: Annotated[str | None, _option("Chart subgroups' means (hotelling).", "COLUMN")] = None
+    time: Annotated[
+        str | None, _option("A log's time column, or auto, rows or none.", "COLUMN")
+    ] = None
     settings: Annotated[
         list[str] | None,
         _option("A method's own parameter, such as nu=0.05.", "NAME=VALUE", "--set"),

@@ -1,7 +1,7 @@
 """Delivering a check: the result file, the report, the summary and the exit code."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,8 @@ from offkilter.tables.writing import TableWriter, check_destination, check_path,
 lazy from offkilter.explain.findings import Findings
 
 _MOST_TOLD_AT_ONCE = 20
+
+type Keep = Callable[[], None]  # saves a log's past, once its rows' results are safe
 
 
 def protected(inputs: list[str]) -> list[str]:
@@ -48,19 +50,22 @@ def result_table(cells: pl.DataFrame, findings: Findings) -> pl.DataFrame:
     return cells.hstack([pl.Series(prefix + name, values) for name, values in results.items()])
 
 
-def deliver(model: Any, findings: Findings, table: Table, output: Output) -> None:
+def deliver(
+    model: Any, findings: Findings, table: Table, output: Output, keep: Keep = lambda: None
+) -> None:
     if output.output:
         with TableWriter(output.output) as writer:
             _write(writer, table, findings, output.output)
     if output.report:
         offkilter.report(model, table.frame, output.report, findings=findings, title=table.name)
+    keep()
     summary = Summary(model, output.fdr)
     summary.add(findings, table.as_written)
     conclude(summary, output)
 
 
 def deliver_batches(
-    model: Any, batches: Iterator[tuple[Table, Findings]], files: Files, output: Output
+    model: Any, batches: Iterator[tuple[Table, Findings]], files: Files, output: Output, keep: Keep
 ) -> None:
     """A signal is how watching a pipe ends, so every row that has come by then is kept."""
     summary, is_live = Summary(model, output.fdr), files.is_pipe
@@ -73,12 +78,15 @@ def deliver_batches(
                 if writer and output.output:
                     _write(writer, table, findings, output.output)
                 summary.add(findings, table.as_written)
+                if is_live:
+                    keep()
                 if is_live and output.output != "-":
                     _tell_flagged(findings, summary.n_rows - table.frame.height)
         except OffkilterError:
             if summary.n_rows or not stop.signal:  # else it only says that nothing came
                 raise
     if summary.n_rows:
+        keep()
         conclude(summary, output)
     if stop.signal:
         raise typer.Exit(128 + stop.signal)

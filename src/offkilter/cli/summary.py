@@ -69,11 +69,15 @@ def model_lines(model: Any) -> list[str]:
         f"{type(model).__name__} learnt from {model.n_rows_:,} rows and {n_used:,} "
         f"column{'s' * (n_used != 1)}. {model.limit_note_}"
     ]
+    lines += _log_lines(model.fitted_)
     lines += [model.fitted_.group_note] * (model.fitted_.modes is not None)
+    clock = model.fitted_.log.clock.columns if model.fitted_.log else ()
     by_note: dict[tuple[bool, str], list[str]] = defaultdict(list)
     for name, note in model.column_notes_.items():
         constant = model.columns_[name] == "constant"
-        if model.columns_[name] != "number":  # whose notes were given as warnings
+        if (
+            model.columns_[name] != "number" and name not in clock
+        ):  # whose notes were given as warnings
             by_note[constant, "" if constant else note].append(name)
     for (constant, note), names in sorted(by_note.items()):
         what = "Constant, and watched for a change" if constant else f"Set aside because {note}"
@@ -96,3 +100,26 @@ def sensitivity_lines(model: Any) -> list[str]:
     more = [f"The other {len(found) - len(rows):,} columns need less."] * (len(found) > len(rows))
     heading = "The smallest change in one column that is caught nine times in ten:"
     return [heading, *aligned(rows, right=(1, 2)), *more] if rows else []
+
+
+def _log_lines(fitted: Any) -> list[str]:
+    names, log = [column.name for column in fitted.schema.watched], fitted.log
+    if log is None:
+        has_time = any(column.kind == "time" for column in fitted.schema.columns)
+        return ["Each row is judged alone. If the table is a log, pass --time."] * has_time
+    order = (
+        f"in the order of {listed(list(log.clock.columns))}"
+        if log.clock.columns
+        else "in the order of its rows"
+    )
+    lines = [f"The table is judged as a log, {order}."]
+    groups = {
+        "Judged by their rate, as meters": log.levels.columns[log.levels.is_meter],
+        "Judged by their changes, as they wander": log.levels.columns[~log.levels.is_meter],
+    }
+    for cycle in log.charts.cycles if log.charts else ():
+        length = f"a cycle of {cycle.period:.4g}" if cycle.name == "cycle" else f"the {cycle.name}"
+        groups[f"Following {length}"] = log.charts.columns[cycle.columns]
+    return lines + [
+        f"{what}: {listed([names[j] for j in at], 8)}." for what, at in groups.items() if len(at)
+    ]

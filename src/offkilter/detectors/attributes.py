@@ -14,6 +14,7 @@ from offkilter.calibration.empirical import own_p_values
 from offkilter.errors import OffkilterError
 from offkilter.model.fitted import FittedModel
 from offkilter.model.intake import FittedTable
+from offkilter.model.log_stages import with_signal
 from offkilter.model.set_apart import set_apart_table
 from offkilter.monitoring.monitored import Monitored
 from offkilter.native import threads
@@ -103,6 +104,12 @@ class FittedState(BaseEstimator):
             p = self._own_p_values(scores)
             strays = [row for row, _ in table.stray_cells]
             p[strays] = fitted.p_values(scores[strays])
+            if (trace := vars(self).get("_own_trace")) is not None:
+                raised = with_signal(fitted, scores, trace)
+                scores, p = (
+                    raised,
+                    np.where(raised > scores, np.minimum(p, fitted.p_values(raised)), p),
+                )
             self._training = scores, p
         return self._training
 
@@ -150,7 +157,14 @@ class FittedState(BaseEstimator):
         return self._table
 
     def _adopt(self, fitted: FittedModel, rule: str, note: str, table: FittedTable | None) -> None:
-        for earlier in ("_training", "_held_out", "_stream", "_known_monitored", "reading_"):
+        for earlier in (
+            "_training",
+            "_held_out",
+            "_own_trace",
+            "_stream",
+            "_known_monitored",
+            "reading_",
+        ):
             self.__dict__.pop(earlier, None)
         self.fitted_, self.limit_, self.limit_note_, self._table = fitted, rule, note, table
 
@@ -183,6 +197,7 @@ class FittedState(BaseEstimator):
             self._saved_state()
         state = dict(super().__getstate__())
         state.pop("_known_monitored", None)
+        state.pop("_own_trace", None)
         return state | {"_table": None} if "_table" in state else state
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:

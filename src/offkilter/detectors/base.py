@@ -15,6 +15,7 @@ import offkilter
 from offkilter.arrays import Floats
 from offkilter.detectors import on_dask
 from offkilter.detectors.attributes import FittedState
+from offkilter.detectors.monitor import Monitor
 from offkilter.detectors.parameters import (
     is_number,
     require,
@@ -25,25 +26,31 @@ from offkilter.detectors.parameters import (
 from offkilter.errors import OffkilterError
 from offkilter.explain.blame import blame_table, expected_table
 from offkilter.explain.findings import Findings, find_reasons
-from offkilter.model import intake
+from offkilter.explain.log_reasons import add_levels, add_log_blame, with_log_reasons
+from offkilter.logs.model import Past
+from offkilter.model import intake, log_stages
 from offkilter.model.calibrating import HeldOut, Null, calibrate
 from offkilter.model.held_out import cross_fit
+from offkilter.model.log_stages import Trace, as_log, fit_charts, follow, with_signal
 from offkilter.model.scorer import Scorer
-from offkilter.model.sources import InMemory, InParts, Source, TrainingSet
+from offkilter.model.sources import InMemory, InParts, LogRows, Source, TrainingSet
 from offkilter.model.training import TrainingRows
 from offkilter.monitoring.drift import drift_table
+from offkilter.monitoring.episodes import episode_table
+from offkilter.monitoring.evidence import MOST_EPISODES
 from offkilter.monitoring.tally import Part
 from offkilter.native import threads
 from offkilter.preprocessing.decimals import Decimals
 from offkilter.screening.far_rows import APART, Screened, screen, screen_scanned
 from offkilter.stats.discovery import discovery_cut
 from offkilter.storage import model_file
+from offkilter.tables.clock import Clock
 from offkilter.tables.frame_types import Frame, TableLike
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.inference import ColumnChoice
 from offkilter.tables.partitions import DaskPartitions
 from offkilter.tables.rows import Rows
-from offkilter.tables.schema import Selection
+from offkilter.tables.schema import Schema, Selection
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -64,6 +71,8 @@ class Detector(_DeclaredParameters):
     contamination : overrides alpha with a limit that this share of the training rows exceeds.
     limit : a number sets the limit on `anomaly_score` by hand; some methods add named rules.
     numeric, categorical, ignore : columns, by name or position, whose kind is not to be inferred.
+    time : the time column of a log, "rows" if row order is time, "auto" to look for evenly spaced
+        times, or None to judge each row alone.
     random_state : the seed; the same seed gives the same scores.
     n_jobs : threads to use; every usable core by default.
 
@@ -94,6 +103,7 @@ class Detector(_DeclaredParameters):
     numeric: Selection = None
     categorical: Selection = None
     ignore: Selection = None
+    time: str | int | None = None
     random_state: Any = 0
     n_jobs: int | None = None
 
@@ -137,12 +147,19 @@ class Detector(_DeclaredParameters):
     def _column_choice(self) -> ColumnChoice:
         return ColumnChoice(self.numeric, self.categorical, self.ignore)
 
+    def _log_rows(self, source: Source, schema: Schema) -> LogRows | None:
+        return source.log_rows(self.time, schema)
+
     def _encode(self, cells: Cells) -> Rows:
         return self._fitted().schema.encode(cells, type(self).__name__)
 
-    def _score(self, cells: Cells) -> tuple[Rows, Floats]:
-        rows = self._encode(cells)
-        return rows, self.fitted_.statistics(rows, self.n_jobs)
+    def _prepare(self, cells: Cells, past: Past | None = None) -> tuple[Rows, Trace | None]:
+        """The rows as the method's model sees them, and in a log the evidence from their past."""
+        rows, log = self._encode(cells), self.fitted_.log
+        if log is None:
+            return rows, None
+        past = past or log.start()
+        return follow(self.fitted_, rows, log.clock.stamps(cells, past.instant[1]), past)
 
     # Fitting
 
@@ -168,10 +185,26 @@ class Detector(_DeclaredParameters):
         self._check_parameters()
         with threads.using(self.n_jobs):
             schema = source.schema(self._column_choice())
+            if (found := self._log_rows(source, schema)) is not None:
+                return self._fit_log(found, scanning)
             intake.require_variation(schema)
             training = source.encode(schema, self._seed())
             intake.require_values(training.rows.n_rows)
         return self._learn(training, scanning)
+
+    @np.errstate(all="ignore")
+    def _fit_log(self, found: LogRows, scanning: bool) -> Self:
+        source, schema, clock, note = found
+        intake.require_variation(schema)
+        training, log, rows = as_log(source.encode(schema, self._seed()), clock, source.cells)
+        intake.require_values(training.rows.n_rows)
+        self._learn(training, scanning)
+        codes = self._fitted_table().rows.codes
+        log = fit_charts(self.fitted_, log, rows, codes)
+        self.fitted_ = replace(self.fitted_, log=log)
+        self._own_trace = log_stages.trace(self.fitted_, rows, codes, log.start())
+        self.limit_note_ += note
+        return self
 
     def _learn(self, training: TrainingSet, scanning: bool = False) -> Self:
         with threads.using(self.n_jobs), np.errstate(all="ignore"):
@@ -288,7 +321,9 @@ class Detector(_DeclaredParameters):
         """
         if type(X) is np.ndarray and (quick := self._fitted().few_plain_rows(X)) is not None:
             return quick
-        return self._score(as_cells(X))[1]
+        rows, trace = self._prepare(as_cells(X))
+        statistics = self.fitted_.statistics(rows, self.n_jobs)
+        return statistics if trace is None else with_signal(self.fitted_, statistics, trace)
 
     def p_value(self, X: Any) -> Floats:
         """The share of new normal rows that score at least as high.
@@ -363,6 +398,8 @@ class Detector(_DeclaredParameters):
         >>> ok.Auto().fit(good).check(today)["flagged"].to_list()
         [False, True]
         """
+        if is_dask_dataframe(X) and self._fitted().log is not None:
+            return on_dask.check_log(self._portable().monitor(), X, fdr)
         if is_dask_dataframe(X):
             return on_dask.check(self._portable()._row_findings, self.fitted_.schema, X, fdr)
         findings = self._row_findings(X, fdr)[0]
@@ -391,12 +428,30 @@ class Detector(_DeclaredParameters):
         >>> ok.Auto().fit(good).findings(today)
         <Findings: 1 of 2 rows flagged>
         """
-        findings, rows = self._row_findings(X, fdr, cut, reasons)
+        return self._findings(X, fdr, cut, reasons)
+
+    def _findings(
+        self,
+        X: Any,
+        fdr: float | None,
+        cut: float | None = None,
+        reasons: bool = True,
+        past: Past | None = None,
+    ) -> Findings:
+        findings, rows = self._row_findings(X, fdr, cut, reasons, past)
         evidence = self._monitored.evidence(findings.p_values, None if X is None else rows)
+        if (log := self.fitted_.log) is not None:
+            episodes = findings._episodes(log.clock.step, MOST_EPISODES)
+            evidence = evidence._replace(episodes=tuple(episodes), step=log.clock.step)
         return replace(findings, _evidence=evidence, _model=self._monitored)
 
     def _row_findings(
-        self, X: Any, fdr: float | None, cut: float | None = None, reasons: bool = True
+        self,
+        X: Any,
+        fdr: float | None,
+        cut: float | None = None,
+        reasons: bool = True,
+        past: Past | None = None,
     ) -> tuple[Findings, Rows]:
         fitted = self._fitted()
         if fdr is not None:
@@ -407,9 +462,15 @@ class Detector(_DeclaredParameters):
             by_score = self.limit_ not in ("empirical", "f", "chi2")
             flagged = scores > fitted.threshold if by_score else p < fitted.alpha
             rows, written = table.unchanged_rows(fitted.schema), table.stray_cells.get
+            trace, alone = vars(self).get("_own_trace"), scores
+            if trace is not None:
+                alone = fitted.statistics(rows, self.n_jobs)
         else:
             cells = as_cells(X)
-            (rows, scores), at = self._score(cells), fitted.schema.locate(cells)
+            (rows, trace), at = self._prepare(cells, past), fitted.schema.locate(cells)
+            scores = alone = fitted.statistics(rows, self.n_jobs)
+            if trace is not None:
+                scores = with_signal(fitted, alone, trace)
             intake.warn_of_blank_columns(rows, fitted.schema)
             p, flagged = fitted.p_values(scores, self.n_jobs), scores > fitted.threshold
 
@@ -418,8 +479,55 @@ class Detector(_DeclaredParameters):
 
         if fdr is not None:
             flagged = p <= (discovery_cut(p, fdr) if cut is None else cut)
-        why = find_reasons(fitted, rows, written, flagged, self.n_jobs) if reasons else {}
-        return Findings(scores, p, flagged, why, fitted.threshold, fitted.alpha, fdr), rows
+        by_itself = flagged & ((alone >= scores) | (alone > fitted.threshold)) if trace else flagged
+        why = find_reasons(fitted, rows, written, by_itself, self.n_jobs) if reasons else {}
+        if reasons and trace is not None:
+            why = with_log_reasons(fitted, trace, np.flatnonzero(flagged).tolist(), why)
+        return Findings(scores, p, flagged, why, fitted.threshold, fitted.alpha, fdr, trace), rows
+
+    @overload
+    def episodes(self, X: None = None) -> Any: ...
+    @overload
+    def episodes[F: Frame = pl.DataFrame](self, X: TableLike[F]) -> F: ...
+    def episodes(self, X: Any = None) -> Any:
+        """The stretches of flagged rows, with gaps of up to 5 rows bridged, in time order.
+
+        A table of `first_row` and `last_row` (from 0), `start` and `end` (times), `ongoing`,
+        `p_value`, `flagged` (more than chance gives in a table so long) and `reason`.
+
+        Parameters
+        ----------
+        X : the rows to check. Without it, the fitted rows are checked.
+
+        Example
+        -------
+        >>> later = pl.concat([good[:100], good[100:].with_columns(pl.col("width") + 3)])
+        >>> ok.Auto(time="rows").fit(good).episodes(later).filter("flagged")["ongoing"].to_list()
+        [True]
+        """
+        findings, log = self.findings(X), self.fitted_.log
+        clock = Clock() if log is None else log.clock
+        assert findings._evidence is not None
+        found = findings._episodes(clock.step)
+        p_values = self._monitored.episode_p_values(findings._evidence, found)
+        table = episode_table(found, p_values, self.alpha_, len(findings.scores), clock)
+        return (self._own_style() if X is None else FrameStyle.of(X).unindexed()).frame(table)
+
+    def monitor(self, state: str | PathLike[str] | None = None) -> Monitor:
+        """An object whose `check` remembers the rows before, for a log that comes in pieces.
+
+        Parameters
+        ----------
+        state : a file that an earlier monitor of this model saved, to go on from.
+
+        Example
+        -------
+        >>> monitor = ok.Auto(time="rows").fit(good).monitor()
+        >>> [monitor.check(today[row])["flagged"].item() for row in (0, 1)]
+        [False, True]
+        """
+        self._fitted()
+        return Monitor(self, state)
 
     def drift[F: Frame = pl.DataFrame](self, X: TableLike[F]) -> F:
         """The table as a whole against the training rows: `column`, `p_value`, `flagged`, `reason`.
@@ -449,7 +557,7 @@ class Detector(_DeclaredParameters):
         return style.unindexed().frame(drift_table(model.drift(tally)))
 
     def _tally(self, number: int, cells: Cells) -> Part:
-        return Part(self._monitored.tally(self._encode(cells)))
+        return Part(self._monitored.tally(self._prepare(cells)[0]))
 
     def sensitivity(self) -> Any:
         """For each number column, the smallest lone change that is caught nine times in ten.
@@ -477,7 +585,10 @@ class Detector(_DeclaredParameters):
         >>> max(blame, key=blame.get)
         'width'
         """
-        blame = blame_table(self._fitted(), self._encode(as_cells(X)), self.n_jobs)
+        fitted, (rows, trace) = self._fitted(), self._prepare(as_cells(X))
+        blame = blame_table(fitted, rows, self.n_jobs)
+        if trace is not None:
+            add_log_blame(blame, fitted, trace, fitted.statistics(rows, self.n_jobs))
         return FrameStyle.of(X).frame(blame)
 
     def expected[F: Frame = pl.DataFrame](self, X: TableLike[F]) -> F:
@@ -492,7 +603,10 @@ class Detector(_DeclaredParameters):
         >>> today["width"][1], round(ok.Hotelling().fit(good).expected(today)["width"][1])
         (30.0, 10)
         """
-        expected = expected_table(self._fitted(), self._encode(as_cells(X)), self.n_jobs)
+        fitted, (rows, trace) = self._fitted(), self._prepare(as_cells(X))
+        expected = expected_table(fitted, rows, self.n_jobs)
+        if trace is not None:
+            add_levels(expected, fitted, trace)
         return FrameStyle.of(X).frame(expected)
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -1,6 +1,7 @@
 """`check` for a Dask DataFrame. Dask only divides the work and merges its results."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,8 +34,28 @@ def check(find: Find, schema: Schema, frame: Any, fdr: float | None) -> Any:
         result = checked(frame)
     else:
         result = _by_subgroup(frame, schema, checked, meta)
-    if fdr is None:
-        return result
+    return result if fdr is None else _with_fdr(result, meta, fdr)
+
+
+def check_log(monitor: Any, frame: Any, fdr: float | None) -> Any:
+    """Each partition waits for the past that the one before it leaves."""
+    if fdr is not None:
+        require_share("fdr", fdr)
+    meta, parts = _followed(monitor, frame._meta, None)[0], []
+    monitor = delayed(monitor, traverse=False)
+    for part in frame.to_delayed():
+        checked, monitor = delayed(_followed, nout=2)(monitor, part, fdr)
+        parts.append(checked)
+    result = dd.from_delayed(parts, meta, frame.divisions)
+    return result if fdr is None else _with_fdr(result, meta, fdr)
+
+
+def _followed(monitor: Any, part: Any, fdr: float | None) -> tuple[Any, Any]:
+    monitor = monitor._next()  # a task may be run twice
+    return _checked(part, partial(monitor._step, monitor._model._row_findings), fdr), monitor
+
+
+def _with_fdr(result: Any, meta: Any, fdr: float) -> Any:
     candidates = [delayed(_candidates)(part, fdr) for part in result["p_value"].to_delayed()]
     return result.map_partitions(_within, delayed(_cut)(candidates, fdr), meta=meta)
 

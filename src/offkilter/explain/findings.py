@@ -15,6 +15,8 @@ from offkilter.explain.phrases import Reason
 from offkilter.explain.reasons import reasons
 from offkilter.explain.verdict import State, Verdict, judge
 from offkilter.model.fitted import FittedModel
+from offkilter.model.log_stages import Trace
+from offkilter.monitoring.episodes import Episode, find_episodes
 from offkilter.monitoring.evidence import Evidence
 from offkilter.monitoring.monitored import Monitored
 from offkilter.tables.rows import Rows
@@ -33,7 +35,7 @@ class Findings:
     reasons : the parts of each flagged row's reason.
     threshold, alpha : the limit on the scores, and how often a normal row exceeds it.
     fdr : the false discovery rate that decided the flags, if one did.
-    _evidence, _model : what the verdict rests on.
+    _trace, _evidence, _model : what the verdict rests on.
     verdict : on the table as a whole, from its rows and from drift. A normal table is called
         "abnormal" at most `alpha` of the time. "inconclusive" means that nothing was found, by a
         model that would miss a gross change in most columns.
@@ -52,6 +54,7 @@ class Findings:
     threshold: float
     alpha: float
     fdr: float | None = None
+    _trace: Trace | None = None
     _evidence: Evidence | None = None
     _model: Monitored | None = None
 
@@ -100,6 +103,9 @@ class Findings:
         ['width']
         """
         return list(dict.fromkeys(name for reason in self.reasons[row] for name in reason.columns))
+
+    def _episodes(self, step: float, most: int | None = None) -> list[Episode]:
+        return find_episodes(self.p_values, self.flagged, self.reason, self._trace, step, most)
 
     def drivers(self) -> list[tuple[str, int]]:
         """Each blamed column with its number of flagged rows, commonest first.

@@ -5,7 +5,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from offkilter.monitoring.drift import WHOLE_ROWS, Drift
-from offkilter.monitoring.evidence import Evidence
+from offkilter.monitoring.episodes import LONGEST_GAP, describe
+from offkilter.monitoring.evidence import (
+    COUNT_SHARE,
+    MOST_EPISODES,
+    RUN_SHARE,
+    WORST_SHARE,
+    Evidence,
+)
 from offkilter.monitoring.monitored import Monitored
 from offkilter.monitoring.sensitivity import BLIND
 from offkilter.tables.names import LOT, spaced
@@ -13,9 +20,7 @@ from offkilter.wording import listed
 
 type State = Literal["normal", "abnormal", "inconclusive"]
 
-# Of alpha. With drift's share they come to 1.
-_WORST_SHARE, _COUNT_SHARE, _RUN_SHARE = 0.4, 0.1, 0.1
-_FEW = 20
+_MOST_EPISODES = 8
 _MOST_DRIFTS = 5
 
 
@@ -39,6 +44,8 @@ def judge(model: Monitored, evidence: Evidence, n_flagged: int, fdr: float | Non
     )
     if fdr is not None and n_flagged:
         notes.insert(0, f"At most about {percent(fdr)} of the flagged rows should be false alarms.")
+    if episodes := _episodes(model, evidence):
+        return Verdict("abnormal", count, episodes[0], episodes[1:] + told + notes, drift)
     if by_rows or drift:
         meaning = by_rows[0] if by_rows else "the table as a whole differs from the training rows"
         details = [f"{each[0].upper()}{each[1:]}." for each in by_rows[1:]]
@@ -78,18 +85,34 @@ def _by_rows(model: Monitored, evidence: Evidence) -> list[str]:
     if not evidence.n_beyond:
         return []
     alpha, time, found = model.fitted.alpha, model.autocorrelation_time(evidence.tally), []
-    if evidence.count_p_value(alpha, time, model.fitted.n_rows) < _COUNT_SHARE * alpha:
+    if evidence.count_p_value(alpha, time, model.fitted.n_rows) < COUNT_SHARE * alpha:
         found.append("that is more than chance explains")
     p, start, length = evidence.longest_run(alpha, time)
-    if p < _RUN_SHARE * alpha and length < evidence.n_rows:
+    if model.fitted.log is None and p < RUN_SHARE * alpha and length < evidence.n_rows:
         found.append(
             f"rows {start + 1:,} to {start + length:,} are beyond the limit without a break"
         )
-    # Few independent training rows say little of the far tail.
-    worst = evidence.worst_rows_p_value() * (1 + _FEW * (time - 1) / model.fitted.n_rows)
-    if not found and (evidence.n_rows == 1 or worst < _WORST_SHARE * alpha):
+    worst = evidence.worst_rows_p_value() * model.doubt(time)
+    if not found and (evidence.n_rows == 1 or worst < WORST_SHARE * alpha):
         found.append("the worst row is too far out for chance")
     return found
+
+
+def _episodes(model: Monitored, evidence: Evidence) -> list[str]:
+    """A heading, then the strongest of a log's flagged episodes in time order."""
+    p_values = model.episode_p_values(evidence, evidence.episodes) if evidence.episodes else []
+    found = [
+        each for each, p in zip(evidence.episodes, p_values, strict=True) if p < model.fitted.alpha
+    ]
+    if model.fitted.log is None or not found:
+        return []
+    told = sorted(sorted(found, key=lambda each: -each.surprisal)[:_MOST_EPISODES])
+    count = (
+        f"{len(found)} episode{'s' * (len(found) > 1)}{' or more' * (len(found) >= MOST_EPISODES)}"
+    )
+    heading = f"Abnormal: {count} beyond chance{'. The strongest' * (len(told) < len(found))}:"
+    end, clock = evidence.n_rows - 1 - LONGEST_GAP, model.fitted.log.clock
+    return [heading, *(describe(each, clock, each.last_place >= end) for each in told)]
 
 
 def _told(drift: list[Drift]) -> list[str]:

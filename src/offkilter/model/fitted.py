@@ -6,6 +6,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Mask
 from offkilter.calibration.blank_rows import BlankRows, count_blanks
+from offkilter.logs.model import Log
 from offkilter.model.baseline import Baseline
 from offkilter.model.scorer import Scorer
 from offkilter.model.set_apart import SetApart
@@ -49,6 +50,7 @@ class FittedModel(Stored, tag="fitted-model"):
     modes: RareModes | None = None
     decimals: Decimals | None = None
     baseline: Baseline | None = None
+    log: Log | None = None
     group_note: str = ""  # on a rare mode, or on a large separate group in a scanned table
 
     @cached_property
@@ -99,7 +101,7 @@ class FittedModel(Stored, tag="fitted-model"):
         is_plain = (
             self.schema.n_numbers == len(self.schema.columns) and not self.schema.has_tolerance
         )
-        return self.schema.n_numbers if is_plain else -1
+        return self.schema.n_numbers if is_plain and self.log is None else -1
 
     @cached_property
     def _few_rows(self) -> int:

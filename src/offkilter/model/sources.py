@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
+import polars as pl
 
 from offkilter.calibration.units import find_units
 from offkilter.errors import OffkilterError
@@ -15,13 +16,17 @@ from offkilter.model.partitioned import Encoding, PartitionedRows, fetch_keys
 from offkilter.model.training import TrainingRows
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.tables import names
+from offkilter.tables.clock import Clock, find_clock
 from offkilter.tables.column import Column
 from offkilter.tables.frames import Cells, FrameStyle
 from offkilter.tables.inference import ColumnChoice
+from offkilter.tables.kinds import ONLY_RISES
 from offkilter.tables.partitions import Partitions
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema, Selection, select
 from offkilter.tables.survey import Survey
+
+_MOST_LOG_CELLS = 4_000_000
 
 
 class TrainingSet(NamedTuple):
@@ -30,8 +35,19 @@ class TrainingSet(NamedTuple):
     table: FittedTable | None  # None for rows that were streamed, and cannot be checked later
 
 
+class LogRows(NamedTuple):
+    source: InMemory
+    schema: Schema
+    clock: Clock
+    note: str = ""
+
+
 class Source(Protocol):
     def schema(self, choice: ColumnChoice) -> Schema: ...
+
+    def log_rows(self, time: str | int | None, schema: Schema) -> LogRows | None:
+        """The rows to learn from, if the table is a log."""
+        ...
 
     def encode(self, schema: Schema, seed: int) -> TrainingSet: ...
 
@@ -44,6 +60,17 @@ class InMemory:
     def schema(self, choice: ColumnChoice) -> Schema:
         intake.require_rows(self.cells)
         return choice.infer(self.cells)
+
+    def log_rows(self, time: str | int | None, schema: Schema) -> LogRows | None:
+        if (clock := find_clock(time, self.cells, schema)) is None:
+            return None
+
+        def in_a_log(column: Column) -> Column:
+            if column.name in clock.columns:
+                return Column(column.name, "time", "time", "it gives the order of the log")
+            return replace(column, note="") if column.note == ONLY_RISES else column
+
+        return LogRows(self, replace(schema, columns=tuple(map(in_a_log, schema.columns))), clock)
 
     def encode(self, schema: Schema, seed: int) -> TrainingSet:
         one_hot = OneHot(schema.n_numbers, schema.n_levels)
@@ -90,6 +117,28 @@ class InParts:
             if find_units(sample.gather(at, every), numbers) is not None:
                 keys = partial(fetch_keys, self.partitions, lengths, at)
         return TrainingSet(schema, PartitionedRows.of(self.partitions, encoding, keys), None)
+
+    def log_rows(self, time: str | int | None, schema: Schema) -> LogRows | None:
+        """A log needs unbroken rows, so it is learnt from the table's end."""
+        if find_clock(time, self._cells(self._survey.head), schema) is None:
+            return None
+        lengths = self._survey.lengths
+        n, count = (
+            sum(lengths),
+            min(sum(lengths), max(_MOST_LOG_CELLS // len(schema.columns), 1000)),
+        )
+        columns = fetch_keys(
+            self.partitions, lengths, list(range(len(schema.columns))), np.arange(n - count, n)
+        )
+        frame = pl.DataFrame(dict(zip(self._survey.head.columns, columns, strict=True)))
+        found = InMemory(self._cells(frame), FrameStyle()).log_rows(time, schema)
+        note = f" The log was learnt from its last {count:,} of {n:,} rows." * (count < n)
+        return found and found._replace(note=note)
+
+    def _cells(self, frame: pl.DataFrame) -> Cells:
+        return Cells(
+            frame.columns if self._survey.named else None, frame.get_columns(), frame.height
+        )
 
     def _take_survey(self, counted: Selection, label: str) -> None:
         self._survey = self.partitions.fold(partial(Survey.of, counted=counted), label)

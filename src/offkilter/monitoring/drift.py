@@ -78,7 +78,8 @@ def drift_table(drift: list[Drift]) -> dict[str, np.ndarray | pl.Series]:
 
 
 def _name(reference: Reference, j: int) -> str:
-    return reference.fitted.schema.watched[j].name
+    name, log = reference.fitted.schema.watched[j].name, reference.fitted.log
+    return f"{name}'s change from row to row" if log and j in log.levels.columns else name
 
 
 def _against(before: str) -> str:

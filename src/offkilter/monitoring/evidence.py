@@ -6,9 +6,13 @@ import numpy as np
 from scipy import special
 
 from offkilter.arrays import Floats
+from offkilter.monitoring.episodes import Episode, are_apart
 from offkilter.monitoring.runs import Runs
 from offkilter.monitoring.tally import Tally, merged
 
+# Of alpha. With drift's share they come to 1.
+WORST_SHARE, COUNT_SHARE, RUN_SHARE = 0.4, 0.1, 0.1
+MOST_EPISODES = 50
 _MOST_P_VALUES = 1000
 _LEVELS = np.array([1.0, 0.01])  # of alpha: runs of flagged rows, and of far ones
 # A limit set from a finite table is itself uncertain, so the true rate may be a few times alpha.
@@ -21,6 +25,8 @@ class Evidence(NamedTuple):
     least_p_values: Floats
     runs: Runs | None  # at each of _LEVELS
     tally: Tally | None  # None if the rows are the training rows, or the model has no baseline
+    episodes: tuple[Episode, ...] = ()  # of a log: the strongest, and the first and last
+    step: float = 1.0
 
     @classmethod
     def of(cls, p_values: Floats, alpha: float, tally: Tally | None) -> Evidence:
@@ -38,7 +44,30 @@ class Evidence(NamedTuple):
             np.sort(np.append(self.least_p_values, later.least_p_values))[:_MOST_P_VALUES],
             self.runs.merge(later.runs),
             merged([self.tally, later.tally]),
+            self._episodes_with(later),
+            self.step,
         )
+
+    def _episodes_with(self, later: Evidence) -> tuple[Episode, ...]:
+        own, more = list(self.episodes), [each.moved(self.n_rows) for each in later.episodes]
+        if own and more:
+            steps = (more[0].first_instant - own[-1].last_instant) / self.step
+            if not are_apart(np.array(more[0].first_place - own[-1].last_place), np.array(steps)):
+                own[-1] = own[-1].joined(more.pop(0))
+        every = own + more
+        strongest = sorted(every[1:-1], key=lambda each: -each.surprisal)[:MOST_EPISODES]
+        return tuple(
+            sorted({*every[:1], *strongest, *every[-1:]}, key=lambda each: each.first_place)
+        )
+
+    def episode_p_value(self, episode: Episode, time: float, doubt: float) -> float:
+        """Of one as strong somewhere in the table, by its worst row or by its length, each with
+        its share of alpha. `time` flagged rows count as one."""
+        by_worst = episode.least_p * self.n_rows * doubt / WORST_SHARE
+        if episode.n_flagged <= time:
+            return min(by_worst, 1.0)
+        evidence = (episode.surprisal - episode.n_flagged * np.log(_SLACK)) / time
+        return float(min(by_worst, max(self.n_rows / time, 1) * np.exp(-evidence) / RUN_SHARE, 1))
 
     def worst_rows_p_value(self) -> float:
         """Simes's test, which holds for dependent rows too."""

@@ -1,5 +1,6 @@
 """A fitted model as the judge of whole tables. What it works out from its baseline is kept."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,12 +11,17 @@ from offkilter.arrays import Floats
 from offkilter.errors import OffkilterError
 from offkilter.model.fitted import FittedModel
 from offkilter.monitoring.drift import Drift, find_drift
+from offkilter.monitoring.episodes import Episode
 from offkilter.monitoring.evidence import Evidence
 from offkilter.monitoring.reference import Reference
 from offkilter.monitoring.sensitivity import blind_columns, sensitivity_table
 from offkilter.monitoring.tally import Tally
 from offkilter.native import threads
 from offkilter.tables.rows import Rows
+
+_FEW = 20
+# In a log, one false alarm lasts for about so many rows.
+_LINGERING, _LONGEST_FALSE_ALARM = 10, 30
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,19 @@ class Monitored:
         if self.fitted.baseline is None:
             return 1.0
         times = self.reference.in_new_rows(self.reference.times)
-        return float(np.append(times, tally.autocorrelation_times if tally else []).max(initial=1))
+        least = 1 if self.fitted.log is None else _LINGERING
+        return float(
+            np.append(times, tally.autocorrelation_times if tally else []).max(initial=least)
+        )
+
+    def doubt(self, time: float) -> float:
+        """The factor on a far row's p-value: few independent rows say little of the tail."""
+        return 1 + _FEW * (time - 1) / self.fitted.n_rows
+
+    def episode_p_values(self, evidence: Evidence, episodes: Iterable[Episode]) -> list[float]:
+        time = self.autocorrelation_time(evidence.tally if self.fitted.log is None else None)
+        lasting = min(time, _LONGEST_FALSE_ALARM) if self.fitted.log else 2 * time
+        return [evidence.episode_p_value(each, lasting, self.doubt(time)) for each in episodes]
 
     @cached_property
     def blind(self) -> tuple[list[str], bool]:

@@ -25,6 +25,9 @@ def sensitivity_table(fitted: FittedModel, baseline: Baseline) -> dict[str, np.n
         middle = np.sqrt(low * high)
         caught = _is_caught(fitted, baseline, columns, middle, n_rows)
         low, high = np.where(caught, low, middle), np.where(caught, middle, high)
+    if fitted.log is not None and (smoothing := fitted.log.smoothing) is not None:
+        lone = smoothing.weight * smoothing.factor  # the share of one row's change in the average
+        high = np.where(high < _MOST, high / lone, high)
     size = np.select([high == _MOST, low == _LEAST], [np.inf, 0.0], high)
     return {
         "column": pl.Series([fitted.schema.watched[j].name for j in columns], dtype=pl.String),

@@ -157,7 +157,8 @@ class Checked:
         return fitted.statistics(Rows(numbers, codes), self.model.n_jobs).reshape(grids[0].shape)
 
     def blame(self, at: Ints) -> Floats:
-        blame = blame_table(self.model.fitted_, self.rows.only(at), self.model.n_jobs)
+        rows = self.rows if self.cells is None else self.model._prepare(self.cells)[0]
+        blame = blame_table(self.model.fitted_, rows.only(at), self.model.n_jobs)
         return np.column_stack([blame[name] for name in self.columns])
 
     def observed(self, row: int, j: int) -> str:

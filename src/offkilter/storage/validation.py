@@ -99,6 +99,13 @@ def _check_links(part: Any, given: Columns, visit: Visit) -> Columns | None:
             _require(given == (part.schema.n_numbers, part.schema.n_levels), part, "schema")
             visit(part.gaussian, visit(part.one_hot, given))
             visit(tuple(v for k, v in _fields(part).items() if k != "gaussian"), given)
+        case "log":
+            _require(part.n_numbers == given.n_numbers and part.clock.step > 0, part, "n_numbers")
+            visit(tuple(_fields(part).values()), given)
+        case "log-charts":
+            _require(len(part.weights) == 1 + 3 * len(part.columns), part, "weights")
+            _require(all(cycle.period > 0 for cycle in part.cycles), part, "cycles")
+            visit(part.cycles, Columns(len(part.columns)))
         case "pipeline":
             visit(part.model, visit(part.preprocessing, given))
         case "preprocessing":

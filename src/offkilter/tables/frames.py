@@ -45,7 +45,9 @@ def as_cells(table: Any) -> Cells:
     if hasattr(table, "nnz"):
         raise OffkilterError("A sparse matrix is not supported. Pass X.toarray().")
     if nw.dependencies.is_dask_dataframe(table):
-        raise OffkilterError("Only fit, check and drift take a Dask DataFrame. Call .compute() first.")
+        raise OffkilterError(
+            "Only fit, check and drift take a Dask DataFrame. Call .compute() first."
+        )
     frame = _as_frame(table)
     if frame is None:
         return _array_cells(_as_array(table))

@@ -20,6 +20,7 @@ MAX_LEVELS = 100_000
 # A few rows can rise in even steps, or all differ, by chance.
 _ROWS_TO_TELL = 8
 _FEWEST_VALUES = 10
+ONLY_RISES = "it only rises, so if it is a counter or a time, later rows will all be flagged"
 _LOT_NOTE = "it holds lot numbers, and later lots will have new ones"
 
 
@@ -157,8 +158,7 @@ def _infer_from_steps(
     if even == 1 or (whole and counts):
         return Column.set_aside(column.name, "identifier", "it is a running number")
     if rising and label and np.count_nonzero(steps) >= 2 * _ROWS_TO_TELL:
-        note = "it only rises, so if it is a counter or a time, later rows will all be flagged"
-        return replace(column, note=note)
+        return replace(column, note=ONLY_RISES)
     return column
 
 

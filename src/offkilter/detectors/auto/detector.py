@@ -50,6 +50,7 @@ class Auto(Detector):
 
     Parameters
     ----------
+    time : as for every detector, but by default a table with evenly spaced times is a log.
     wary : expect abnormal rows in the training table, as `scan` does.
 
     Example
@@ -58,6 +59,7 @@ class Auto(Detector):
     [False, True]
     """
 
+    time: str | int | None = "auto"
     wary: bool = False
 
     _holds_rows: ClassVar[bool] = True

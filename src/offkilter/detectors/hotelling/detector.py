@@ -15,6 +15,7 @@ from offkilter.detectors.hotelling.mahalanobis import MahalanobisScorer
 from offkilter.detectors.hotelling.subgroups import Subgroups, fit_chart
 from offkilter.errors import OffkilterError
 from offkilter.explain.findings import Findings
+from offkilter.logs.model import Past
 from offkilter.model.calibrating import Null
 from offkilter.model.fitted import FittedModel
 from offkilter.model.sources import InMemory, TrainingSet
@@ -73,6 +74,8 @@ class Hotelling(Detector):
         self._check_parameters()
         if self.subgroup is not None:
             raise OffkilterError("partial_fit would cut subgroups apart. Use fit.")
+        if self.time is not None:
+            raise OffkilterError("partial_fit learns from single rows. Use fit for a log.")
         cells, (schema, stream) = as_cells(X), self._stream_so_far()
         if schema is None and not cells.n_rows * cells.n_columns:
             return self.fit(X)  # for its error
@@ -141,9 +144,14 @@ class Hotelling(Detector):
         return self.threshold_ * (2 - scorer.inflation) / scorer.inflation
 
     def _row_findings(
-        self, X: Any, fdr: float | None, cut: float | None = None, reasons: bool = True
+        self,
+        X: Any,
+        fdr: float | None,
+        cut: float | None = None,
+        reasons: bool = True,
+        past: Past | None = None,
     ) -> tuple[Findings, Rows]:
-        findings, rows = super()._row_findings(X, fdr, cut, reasons)
+        findings, rows = super()._row_findings(X, fdr, cut, reasons, past)
         if self.subgroup is not None:
             for each in findings.reasons.values():
                 each[0] = each[0]._replace(text=f"subgroup mean: {each[0].text}")
@@ -152,6 +160,8 @@ class Hotelling(Detector):
         return findings, rows
 
     def _check_own_parameters(self) -> None:
+        if self.subgroup is not None and self.time is not None:
+            raise OffkilterError("subgroup cannot be combined with time. Give only one.")
         if self.subgroup is not None and (self.robust or self.contamination is not None):
             raise OffkilterError("subgroup cannot be combined with robust or contamination.")
 

@@ -1,0 +1,140 @@
+"""Stretches of flagged rows, with short gaps bridged."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from offkilter.arrays import Floats, Mask
+from offkilter.model.log_stages import Trace
+from offkilter.tables.clock import Clock
+
+LONGEST_GAP = 5  # unflagged rows
+_LONGEST_PAUSE = 10  # usual steps
+
+
+class Episode(NamedTuple):
+    """Places count the table's rows in time order."""
+
+    first_place: int  # of its first flagged row
+    last_place: int
+    first_row: int  # where it is estimated to begin
+    last_row: int
+    start: float  # on the log's own clock
+    end: float
+    first_instant: float
+    last_instant: float
+    n_flagged: int
+    surprisal: float  # summed over its flagged rows
+    least_p: float
+    reason: str
+
+    def joined(self, later: Episode) -> Episode:
+        return later._replace(
+            first_place=self.first_place,
+            first_row=self.first_row,
+            start=self.start,
+            first_instant=self.first_instant,
+            n_flagged=self.n_flagged + later.n_flagged,
+            surprisal=self.surprisal + later.surprisal,
+            least_p=min(self.least_p, later.least_p),
+            reason=self.reason if self.least_p <= later.least_p else later.reason,
+        )
+
+    def moved(self, n_rows: int) -> Episode:
+        first_place, last_place, first_row, last_row = (each + n_rows for each in self[:4])
+        return self._replace(
+            first_place=first_place,
+            last_place=last_place,
+            first_row=max(first_row, 0),
+            last_row=last_row,
+        )
+
+
+def find_episodes(
+    p_values: Floats,
+    flagged: Mask,
+    reason: Callable[[int], str],
+    trace: Trace | None,
+    step: float,
+    most: int | None = None,
+) -> list[Episode]:
+    """With `most`, only the strongest, and the first and last, which may go on in another part."""
+    order = np.arange(len(flagged)) if trace is None else trace.rows.ordered.order
+    instants, local = (order.astype(float),) * 2 if trace is None else trace.rows.stamps
+    if not len(places := np.flatnonzero(flagged[order])):
+        return []
+    p = p_values[order[places]].clip(1e-300)
+    starts = np.flatnonzero(
+        np.append(True, are_apart(np.diff(places), np.diff(instants[places]) / step))
+    )
+    stops, sums = np.append(starts[1:], len(places)), np.add.reduceat(-np.log(p), starts)
+    chosen = np.arange(len(starts))
+    if most is not None and len(starts) > most:
+        chosen = np.union1d(np.argsort(-sums)[:most], [0, len(starts) - 1])
+    episodes = []
+    for k in chosen.tolist():
+        first, last = int(places[starts[k]]), int(places[stops[k] - 1])
+        worst = starts[k] + int(p[starts[k] : stops[k]].argmin())
+        # Evidence builds up for some rows before the first is flagged.
+        age = 0 if trace is None else int(trace.signal.ages[first])
+        begin = max(first - age, int(places[starts[k] - 1]) + 1 if k else first - age)
+        first_row, start = (
+            (int(order[begin]), local[begin]) if begin >= 0 else (begin, local[0] + begin * step)
+        )
+        episodes.append(
+            Episode(
+                *(first, last, first_row, int(order[last])),
+                *(float(start), float(local[last]), float(instants[first]), float(instants[last])),
+                *(int(stops[k] - starts[k]), float(sums[k]), float(p[worst])),
+                reason(int(order[places[worst]])),
+            )
+        )
+    return episodes
+
+
+def are_apart(n_places: np.ndarray, n_steps: np.ndarray) -> Mask:
+    return (n_places > LONGEST_GAP + 1) | ~(n_steps <= n_places + _LONGEST_PAUSE)
+
+
+def describe(episode: Episode, clock: Clock, is_ongoing: bool) -> str:
+    start, end = (clock.text(time) for time in (episode.start, episode.end))
+    if not clock.columns or not start:
+        start, end = f"row {episode.first_row + 1:,}", f"row {episode.last_row + 1:,}"
+    when = (
+        f"Since {start}"
+        if is_ongoing
+        else f"At {start}"
+        if start == end
+        else f"From {start} to {end}"
+    )
+    return f"{when}: {episode.reason}." if episode.reason else f"{when}."
+
+
+def episode_table(
+    episodes: list[Episode], p_values: list[float], alpha: float, n_rows: int, clock: Clock
+) -> dict[str, np.ndarray | pl.Series]:
+    def column(name: str, dtype: type) -> np.ndarray:
+        return np.array([getattr(each, name) for each in episodes], dtype)
+
+    def times(name: str) -> np.ndarray:
+        values = column(name, float)
+        if not clock.is_dated:
+            return values
+        return np.where(
+            np.isnan(values),
+            np.datetime64("NaT", "us"),
+            np.nan_to_num(values * 1e6).round().astype("M8[us]"),
+        )
+
+    return {
+        "first_row": column("first_row", int).clip(0),
+        "last_row": column("last_row", int),
+        "start": times("start"),
+        "end": times("end"),
+        "ongoing": column("last_place", int) >= n_rows - 1 - LONGEST_GAP,
+        "p_value": np.array(p_values, float),
+        "flagged": np.array(p_values, float) < alpha,
+        "reason": pl.Series([each.reason for each in episodes], dtype=pl.String),
+    }

@@ -1,0 +1,146 @@
+"""The time of each row of a log, from its time column or its place in the table."""
+
+import datetime as dt
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from offkilter.arrays import Floats
+from offkilter.errors import OffkilterError
+from offkilter.stored import Stored
+from offkilter.tables.formats import dates
+from offkilter.tables.frames import Cells, array_names
+from offkilter.tables.schema import Schema, select
+
+FEWEST_ROWS = 50
+_ORDERS = ("ymd", "dmy", "mdy")
+_EVEN_SHARE, _DISTINCT_SHARE = 0.7, 0.9
+_YEAR_2001 = 1e9  # in seconds since 1970
+_EPOCH = dt.datetime(1970, 1, 1)
+
+
+class Stamps(NamedTuple):
+    instants: Floats  # NaN where a row has none
+    local: Floats  # as the clock on the wall showed them
+
+
+class Clock(Stored, tag="clock"):
+    """Without columns, the order of the rows is their time."""
+
+    columns: tuple[str, ...] = ()  # a time, or a date and a time of day
+    date_order: str | None = None  # of dates that come as text
+    is_dated: bool = False  # it counts seconds since 1970, and so knows hours and weekdays
+    step: float = 1.0
+
+    def stamps(self, cells: Cells, first_row: float = 0) -> Stamps:
+        """A table without the time column has no stamps."""
+        if not self.columns:
+            places = first_row + np.arange(cells.n_rows, dtype=float)
+            return Stamps(places, places)
+        names = cells.names or array_names(cells.n_columns)
+        if not cells.n_rows or not set(self.columns) <= set(names):
+            return Stamps(*np.full((2, cells.n_rows), np.nan))
+        parts = [
+            _seconds(cells.column(names.index(name)), self.date_order) for name in self.columns
+        ]
+        return Stamps(*np.sum(parts, axis=0))
+
+    def text(self, local: float) -> str:
+        if np.isnan(local):
+            return ""
+        if not self.columns:
+            return f"row {local + 1:,.0f}"
+        if not self.is_dated:
+            return f"{local:.12g}"
+        moment = _EPOCH + dt.timedelta(seconds=round(local, 3))
+        detail = "milliseconds" if self.step < 1 else "seconds" if self.step < 60 else "minutes"
+        return moment.isoformat(" ", detail)
+
+
+def find_clock(time: str | int | None, cells: Cells, schema: Schema) -> Clock | None:
+    """`time` is the detector's parameter. None unless the table is to be taken for a log."""
+    if time is None:
+        return None
+    names = [column.name for column in schema.columns]
+    if time == "rows" and time not in names:
+        return Clock()
+    times = [column.name for column in schema.columns if column.kind == "time"]
+    is_chosen = time != "auto"
+    firsts = [names[select(time, names, "time")[0]]] if is_chosen else times
+    # A date needs its time of day, if that stands in a column of its own.
+    choices = [(name,) for name in firsts] + [(a, b) for a in firsts for b in times if a != b]
+    found = [
+        _measured(Clock(each, order), cells) for each in choices for order in _orders(each, cells)
+    ]
+    found = [each for each in found if each[1] > 0]
+    if is_chosen and not found:
+        raise OffkilterError(
+            f"Column {firsts[0]!r} holds no times that differ, so it cannot be the time column. "
+            "Name another, or pass time='rows' (--time rows) if the rows are in time order."
+        )
+    clock, evenness = max(found, key=lambda each: each[1], default=(None, 0.0))
+    return clock if is_chosen or (evenness >= _EVEN_SHARE and cells.n_rows >= FEWEST_ROWS) else None
+
+
+def _orders(columns: tuple[str, ...], cells: Cells) -> tuple[str | None, ...]:
+    first = cells.column((cells.names or array_names(cells.n_columns)).index(columns[0]))
+    return _ORDERS if isinstance(first, pl.Series) and first.dtype == pl.String else (None,)
+
+
+def _measured(clock: Clock, cells: Cells) -> tuple[Clock, float]:
+    """With its usual step, and the share of the rows that come one such step after another."""
+    instants = clock.stamps(cells).instants
+    steps = np.diff(np.sort(instants[~np.isnan(instants)]))
+    if not (steps > 0).any():
+        return clock, 0.0
+    step, middle = float(np.median(steps[steps > 0])), float(np.nanmedian(instants))
+    evenness = np.count_nonzero(abs(steps - step) <= 0.25 * step) / (cells.n_rows - 1)
+    is_dated = _YEAR_2001 / 10 < middle < 5 * _YEAR_2001
+    # Times of day begin again at midnight, and say nothing of the order of days.
+    wraps = not is_dated and np.nanmax(instants) <= 86_400 and (np.diff(instants) < -43_200).any()
+    if wraps or (steps > 0).mean() < _DISTINCT_SHARE:
+        evenness /= 2
+    return replace(clock, is_dated=is_dated, step=step), max(evenness, 1e-9)
+
+
+def _seconds(cells: np.ndarray | pl.Series, order: str | None) -> Stamps:
+    series = pl.Series(cells)
+    if series.dtype in (pl.String, pl.Categorical):
+        series = _parsed(series.cast(pl.String), order or _ORDERS[0])
+    if not series.dtype.is_temporal():
+        return Stamps(*[_from_numbers(series.cast(pl.Float64, strict=False))] * 2)
+    unit = getattr(series.dtype, "time_unit", None)
+    size = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9, None: 86_400 if series.dtype == pl.Date else 1e-9}[
+        unit
+    ]
+    local = (
+        series.dt.replace_time_zone(None) if getattr(series.dtype, "time_zone", None) else series
+    )
+    return Stamps(*(each.to_physical().to_numpy() * float(size) for each in (series, local)))
+
+
+def _parsed(text: pl.Series, order: str) -> pl.Series:
+    if (iso := dates.read_iso(text)) is not None:
+        return iso
+    with_minutes = text.str.strip_chars().str.replace(r"^(\d+[-/.]\d+[-/.]\d+ \d\d?)$", "$1:00")
+    return next(iter(dates.readings(with_minutes, [order]).values()))
+
+
+def _from_numbers(series: pl.Series) -> Floats:
+    """Days written as 20240131, and milli-, micro- or nanoseconds since 1970, become seconds."""
+    values = series.to_numpy()
+    if not np.isfinite(values).any():
+        return np.full(len(values), np.nan)
+    middle = float(np.nanmedian(values))
+    if abs(middle - 20_500_000) < 1_500_000:
+        days = (
+            series.cast(pl.Int64, strict=False).cast(pl.String).str.to_date("%Y%m%d", strict=False)
+        )
+        if days.count() == series.count():
+            return days.to_physical().to_numpy() * 86_400.0
+    for per_second in (1e3, 1e6, 1e9):
+        if _YEAR_2001 / 2 < middle / per_second < 5 * _YEAR_2001:
+            return values / per_second
+    return np.where(np.isfinite(values), values, np.nan)
