@@ -45,3 +45,5 @@ def every_table_is_typed(frame: pd.DataFrame, array: np.ndarray) -> None:
     assert_type((pca.contributions(frame), pca.contributions(array)), Both)
     assert_type((latent.latent(frame), latent.latent(array)), Both)
     assert_type((mt.drift(frame), mt.drift(array)), Both)
+    assert_type((mt.episodes(frame), mt.episodes(array)), Both)
+    assert_type((mt.monitor().check(frame), mt.monitor().check(array)), Both)

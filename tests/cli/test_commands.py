@@ -39,7 +39,7 @@ def test_a_saved_model_checks_like_a_fresh_one(run, method):
 def test_every_detector_but_wrapped_is_a_method():
     from every_detector import NAMES
 
-    assert set(METHODS.values()) == set(NAMES) - {"Wrapped"}
+    assert set(METHODS.values()) == {*NAMES, "MEWMA"} - {"Wrapped"}
 
 
 def test_the_model_remembers_columns_and_missing_values(run):

@@ -153,7 +153,7 @@ def test_running_numbers_and_times_are_set_aside(make):
     table["n"] = np.arange(600)
     table["when"] = pd.date_range("2024-01-01", periods=600, freq="h")
     table["tag"] = [f"S{row:04}" for row in range(600)]
-    model = make().fit(table[:200])
+    model = make(time=None).fit(table[:200])
     assert [model.columns_[name] for name in ("n", "when", "tag")] == [
         "identifier",
         "time",

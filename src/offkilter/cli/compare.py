@@ -12,7 +12,6 @@ from offkilter.errors import OffkilterError
 lazy import offkilter
 lazy from offkilter.cli import inputs, models, results
 lazy from offkilter.detectors.parameters import require_share
-lazy from offkilter.evaluation.comparison import DEFAULT_METHODS
 lazy from offkilter.evaluation.results import Comparison
 
 # Each measure's heading, and the format of its mean and spread.
@@ -23,6 +22,9 @@ _SHOWN = {
     "false_alarm_rate": ("false alarms", ".1%"),
     "detection_rate": ("detected", ".0%"),
     "seconds": ("seconds", ".2f"),
+    "episodes_caught": ("episodes caught", ".0%"),
+    "delay_rows": ("delay", ".0f"),
+    "false_episodes": ("false episodes", ".0f"),
 }
 
 
@@ -65,20 +67,23 @@ def compare(
         str | None, Option("--output", "-o", help="Write each draw's figures.", metavar="FILE")
     ] = None,
     report: Annotated[str | None, Option(help="Write an HTML report.", metavar="FILE")] = None,
+    time: Annotated[
+        str | None, Option(help="A log's time column, or auto, rows or none.", metavar="COLUMN")
+    ] = None,
     jobs: Jobs = None,
 ) -> None:
     """Measure the methods against known labels."""
 
     results.check_outputs(Output(output, report), [data])
     require_share("--alpha", alpha)
-    names = [name.strip() for text in methods or DEFAULT_METHODS for name in text.split(",")]
+    names = [name.strip() for text in methods or () for name in text.split(",")]
     detectors = [kind() for kind in dict.fromkeys(map(models.detector_class, names))]
     table = inputs.read(data, reading)
     with terminal.about(table.name):
         comparison = offkilter.compare(
             table.frame,
             label,
-            detectors,
+            detectors or None,
             abnormal=abnormal or None,
             fit_on=plan.fit_on,
             n_draws=plan.draws,
@@ -88,6 +93,7 @@ def compare(
             random_state=plan.seed,
             alpha=alpha,
             n_jobs=jobs,
+            **({} if time is None else {"time": None if time.lower() == "none" else time}),
             **models.column_parameters(choices, table.frame.columns),
         )
     for method, error in comparison.failures.items():
@@ -109,6 +115,8 @@ def _preamble(comparison: Comparison, plan: Draws, alpha: float, n_rows: int) ->
     unlabelled = n_rows - comparison.n_normal - comparison.n_abnormal
     left_out = f", and {unlabelled:,} left out for having no label" if unlabelled else ""
     fitted = "normal rows" if plan.fit_on == "normal" else "the whole table"
+    if "delay_rows" in comparison.measures:
+        fitted = "the log's earlier normal rows"
     figures = f"Mean +/- standard deviation of {plan.draws} fits" if plan.draws > 1 else "One fit"
     return [
         f"{comparison.describe_labels()}{left_out}.",
@@ -122,8 +130,9 @@ def _table(comparison: Comparison) -> list[str]:
         spread = figures[f"{measure}_sd"]
         return f"{figures[measure]:{style}}" + ("" if spread is None else f" +/-{spread:{style}}")
 
-    rows = [["method", *(heading for heading, _ in _SHOWN.values())]]
+    shown = {measure: _SHOWN[measure] for measure in comparison.measures}
+    rows = [["method", *(heading for heading, _ in shown.values())]]
     for figures in comparison.summary.iter_rows(named=True):
-        cells = (cell(figures, measure, style) for measure, (_, style) in _SHOWN.items())
+        cells = (cell(figures, measure, style) for measure, (_, style) in shown.items())
         rows.append([figures["method"], *cells])
-    return terminal.aligned(rows, right=tuple(range(1, len(_SHOWN) + 1)))
+    return terminal.aligned(rows, right=tuple(range(1, len(shown) + 1)))

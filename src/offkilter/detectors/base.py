@@ -161,6 +161,9 @@ class Detector(_DeclaredParameters):
         past = past or log.start()
         return follow(self.fitted_, rows, log.clock.stamps(cells, past.instant[1]), past)
 
+    def _statistics(self, cells: Cells, rows: Rows) -> Floats:
+        return self.fitted_.statistics(rows, self.n_jobs)
+
     # Fitting
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -321,8 +324,8 @@ class Detector(_DeclaredParameters):
         """
         if type(X) is np.ndarray and (quick := self._fitted().few_plain_rows(X)) is not None:
             return quick
-        rows, trace = self._prepare(as_cells(X))
-        statistics = self.fitted_.statistics(rows, self.n_jobs)
+        rows, trace = self._prepare(cells := as_cells(X))
+        statistics = self._statistics(cells, rows)
         return statistics if trace is None else with_signal(self.fitted_, statistics, trace)
 
     def p_value(self, X: Any) -> Floats:
@@ -468,7 +471,7 @@ class Detector(_DeclaredParameters):
         else:
             cells = as_cells(X)
             (rows, trace), at = self._prepare(cells, past), fitted.schema.locate(cells)
-            scores = alone = fitted.statistics(rows, self.n_jobs)
+            scores = alone = self._statistics(cells, rows)
             if trace is not None:
                 scores = with_signal(fitted, alone, trace)
             intake.warn_of_blank_columns(rows, fitted.schema)

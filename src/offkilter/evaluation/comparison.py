@@ -48,8 +48,8 @@ def compare(
         scikit-learn and PyOD are put in `Wrapped`. All are cloned.
     abnormal : the label value, or values, of abnormal rows. By default the spelling decides, or
         else the rarer of two values is taken.
-    fit_on : "normal" fits a random draw of normal rows and tests the rest of the table. "all"
-        fits the whole table, unlabelled, and judges its own rows.
+    fit_on : "normal" fits a random draw of normal rows, or a log's earlier ones, and tests the rest
+        of the table. "all" fits the whole table, unlabelled, and judges its own rows.
     n_draws : how many times to draw, fit and test.
     train_size : the share, or the number, of normal rows to fit.
     max_normal, max_abnormal : test no more than this many rows of that kind in a draw.
@@ -65,14 +65,19 @@ def compare(
     ['Hotelling', 'KNN']
     """
     protocol = Protocol(fit_on, n_draws, train_size, max_normal, max_abnormal, random_state)
-    detectors = _by_name(methods, parameters)
-    shared = {kind: parameters.get(kind) for kind in _KINDS}
+    # One split serves all, so a table is a log for every method or for none.
+    time = {"time": parameters.get("time", "auto")}
+    shared = {kind: parameters.get(kind) for kind in _KINDS} | time
     data = Labelled.of(X, label, abnormal, shared)
+    if methods is None:
+        names = [*DEFAULT_METHODS, *["MEWMA"] * (data.order is not None)]
+        methods = [getattr(offkilter, name)() for name in names]
+    detectors = _by_name(methods, parameters)
     protocol.split(data, 0)  # sizes that cannot be drawn are no one method's failure
 
     trials, failures = {}, {}
     for name, detector in detectors.items():
-        kinds = {kind: getattr(detector, kind) for kind in _KINDS}
+        kinds = {kind: getattr(detector, kind) for kind in _KINDS} | time
         try:
             own = data if repr(kinds) == repr(shared) else Labelled.of(X, label, abnormal, kinds)
             trials[name] = protocol.run(name, detector, own)
@@ -99,6 +104,8 @@ def evaluate(detector: Any, X: Any, label: Any, **options: Any) -> Comparison:
     True
     """
     kinds: dict[str, Any] = {kind: getattr(detector, kind, None) for kind in _KINDS}
+    if getattr(detector, "time", None) is not None or isinstance(detector, offkilter.Auto):
+        kinds["time"] = detector.time
     result = compare(X, label, [detector], **(kinds | options))
     for error in result.failures.values():
         raise error
@@ -106,8 +113,6 @@ def evaluate(detector: Any, X: Any, label: Any, **options: Any) -> Comparison:
 
 
 def _by_name(methods: Any, parameters: dict[str, Any]) -> dict[str, Detector]:
-    if methods is None:
-        methods = [getattr(offkilter, name)() for name in DEFAULT_METHODS]
     if not isinstance(methods, Mapping):
         methods = list(methods) if isinstance(methods, Iterable) else [methods]
         methods = dict(zip(_names(methods), methods, strict=True))

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from offkilter.arrays import Ints
 from offkilter.errors import OffkilterError, warn
 from offkilter.evaluation.labels import Labels, read_labels
+from offkilter.tables.clock import find_clock
 from offkilter.tables.frames import as_cells, as_polars, as_text
 from offkilter.tables.inference import ColumnChoice
 from offkilter.tables.schema import select
@@ -20,10 +22,11 @@ class Labelled:
     features: pl.DataFrame
     labels: Labels
     set_aside: dict[str, str]  # by column, the reason
+    order: Ints | None = None  # of the rows by time, if they are a log
 
     @classmethod
     def of(cls, table: Any, label: Any, abnormal: Any, kinds: dict[str, Any]) -> Labelled:
-        """`kinds` holds the caller's `numeric`, `categorical` and `ignore`."""
+        """`kinds` holds the caller's `numeric`, `categorical`, `ignore` and `time`."""
         features = as_polars(table)
         if np.ndim(label) == 0:
             column = features.to_series(select([label], features.columns, "label")[0])
@@ -33,14 +36,20 @@ class Labelled:
             set_aside = {each.name: "it is the label" for each in features if _same(each, column)}
         labels = read_labels(column, abnormal)
         # Running numbers and times show only in the whole table, and often give the label away.
-        for each in ColumnChoice(**kinds).infer(as_cells(table)).columns:
-            if each.kind in ("identifier", "time", "ignored"):
+        choice = ColumnChoice(kinds["numeric"], kinds["categorical"], kinds["ignore"])
+        schema = choice.infer(cells := as_cells(table))
+        clock = find_clock(kinds["time"], cells, schema)
+        instants = None if clock is None else clock.stamps(cells).instants[labels.rows]
+        order = None if instants is None else np.argsort(instants, kind="stable")
+        for each in schema.columns:
+            is_clock = clock is not None and each.name in clock.columns
+            if each.kind in ("identifier", "time", "ignored") and not is_clock:
                 set_aside.setdefault(each.name, each.note)
         # Emptied and not dropped, so that options which give columns by position still hold.
         emptied = [pl.repeat(None, pl.len(), dtype=pl.Float64).alias(name) for name in set_aside]
         features = features.with_columns(emptied)[labels.rows]
         _warn_of_giveaways(features, labels.is_abnormal)
-        return cls(features, labels, set_aside)
+        return cls(features, labels, set_aside, order)
 
 
 def _label_column(label: Any, n_rows: int) -> pl.Series:

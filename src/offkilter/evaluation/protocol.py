@@ -14,8 +14,8 @@ from offkilter.detectors.base import Detector
 from offkilter.detectors.parameters import require_choice, require_count
 from offkilter.evaluation.labelled import Labelled
 from offkilter.evaluation.results import Trial
-from offkilter.evaluation.splits import Split, one_class_split
-from offkilter.evaluation.trials import try_on_new_rows, try_on_own_rows
+from offkilter.evaluation.splits import Split, one_class_split, split_by_time
+from offkilter.evaluation.trials import episode_measures, try_on_new_rows, try_on_own_rows
 
 _WARM_UP_ROWS = 200
 
@@ -41,6 +41,8 @@ class Protocol:
         is_abnormal = data.labels.is_abnormal
         if self.fit_on == "all":
             return Split(np.arange(len(is_abnormal)), np.arange(len(is_abnormal)))
+        if data.order is not None:
+            return split_by_time(is_abnormal, data.order, self.train_size)
         sizes = self.train_size, self.max_normal, self.max_abnormal
         return one_class_split(is_abnormal, self.random_state + draw, *sizes)
 
@@ -57,7 +59,13 @@ class Protocol:
         features, is_abnormal = data.features, data.labels.is_abnormal[split.test]
         if self.fit_on == "all":
             return try_on_own_rows(detector, features, is_abnormal)
-        return try_on_new_rows(detector, features[split.train], features[split.test], is_abnormal)
+        train, test = features[split.train], features[split.test]
+        trial = try_on_new_rows(detector, train, test, is_abnormal)
+        if data.order is None:
+            return trial
+        return trial._replace(
+            measures=trial.measures + episode_measures(detector, test, is_abnormal)
+        )
 
 
 def _for_draw(detector: Detector, draw: int) -> Detector:

@@ -19,12 +19,13 @@ MEASURES = (
     "detection_rate",
     "seconds",
 )
+LOG_MEASURES = ("episodes_caught", "delay_rows", "false_episodes")
 
 
 class Trial(NamedTuple):
     """One method on one draw."""
 
-    measures: tuple[float, ...]  # in the order of MEASURES
+    measures: tuple[float, ...]  # in the order of MEASURES, and for a log of LOG_MEASURES
     roc: Floats
 
     @classmethod
@@ -68,6 +69,12 @@ class Comparison:
         return comparison_html(self)
 
     @property
+    def measures(self) -> tuple[str, ...]:
+        """The names of what was measured."""
+        counts = [len(trials[0].measures) for trials in self.trials.values()]
+        return (*MEASURES, *LOG_MEASURES)[: max(counts, default=len(MEASURES))]
+
+    @property
     def draws(self) -> pl.DataFrame:
         """A row for each method and draw."""
         rows = [
@@ -75,7 +82,7 @@ class Comparison:
             for method, trials in self.trials.items()
             for draw, trial in enumerate(trials)
         ]
-        schema = {"method": str, "draw": int} | dict.fromkeys(MEASURES, float)
+        schema = {"method": str, "draw": int} | dict.fromkeys(self.measures, float)
         return pl.DataFrame(rows, schema, orient="row")
 
     @property
@@ -83,7 +90,7 @@ class Comparison:
         """A row for each method, best ROC AUC first: each measure's mean, then its `_sd`."""
         statistics = [
             statistic
-            for name in MEASURES
+            for name in self.measures
             for statistic in (pl.mean(name), pl.std(name).alias(f"{name}_sd"))
         ]
         methods = self.draws.group_by("method", maintain_order=True).agg(statistics)
@@ -105,7 +112,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=140, float_precision=4):
-            means = str(self.summary.select("method", *MEASURES))
+            means = str(self.summary.select("method", *self.measures))
         failures = [f"{method} failed: {error}" for method, error in self.failures.items()]
         return "\n".join([self.describe_labels(), means, *failures])
 

@@ -30,6 +30,22 @@ def one_class_split(
     return Split(normal[:n_train], test)
 
 
+def split_by_time(is_abnormal: Mask, order: Ints, train_size: float = 0.5) -> Split:
+    """Fit the normal rows up to some time, and test all rows after it. If no abnormal row would
+    be left to test, that time is moved back to the start of the last fault."""
+    labels = is_abnormal[order]
+    normal = np.flatnonzero(~labels)
+    cut = normal[_count(train_size, len(normal))]
+    if not labels[cut:].any():
+        cut = normal[normal < np.flatnonzero(labels)[-1]].max(initial=0)
+    if len(train := order[:cut][~labels[:cut]]) < 2:
+        raise OffkilterError(
+            "The log's abnormal rows all come at its start, so no earlier rows can be fitted. "
+            "Pass time=None (--time none) to draw rows at random."
+        )
+    return Split(train, order[cut:])
+
+
 def _count(train_size: float, n_normal: int) -> int:
     if isinstance(train_size, Real) and 0 < train_size < 1:
         count = int(train_size * n_normal)

@@ -19,6 +19,7 @@ from offkilter.tables.frames import Cells
 from offkilter.tables.rows import Block, Rows
 
 _MOST_CELLS = 2_000_000  # that the charts learn from: the latest rows
+_WORTH_A_MENTION = 3.0  # a p-value of 5%
 _PART_CELLS = 1 << 17
 
 
@@ -92,7 +93,7 @@ def trace(fitted: FittedModel, rows: Sequenced, codes: Ints, past: Past) -> Trac
 @np.errstate(all="ignore")
 def with_signal(fitted: FittedModel, statistics: Floats, trace: Trace) -> Floats:
     """Each row's own statistic, or the one that is as surprising as the evidence from its past."""
-    at = np.flatnonzero(trace.signal.surprisals > 1)
+    at = np.flatnonzero(trace.signal.surprisals > _WORTH_A_MENTION)
     if len(at):
         equal = fitted.distribution.score_at(trace.signal.surprisals[at].clip(max=200))
         rows, statistics = trace.rows.ordered.order[at], statistics.copy()

@@ -1,6 +1,7 @@
 """The time of each row of a log, from its time column or its place in the table."""
 
 import datetime as dt
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from offkilter.arrays import Floats
 from offkilter.errors import OffkilterError
 from offkilter.stored import Stored
 from offkilter.tables.formats import dates
+from offkilter.tables.formats.forking import check_threads
 from offkilter.tables.frames import Cells, array_names
 from offkilter.tables.schema import Schema, select
 
@@ -18,6 +20,7 @@ FEWEST_ROWS = 50
 _ORDERS = ("ymd", "dmy", "mdy")
 _EVEN_SHARE, _DISTINCT_SHARE = 0.7, 0.9
 _YEAR_2001 = 1e9  # in seconds since 1970
+_ISO = re.compile(r"(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::[\d.]+)?)?)(?:Z|([+-])(\d\d):?(\d\d)?)?")
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
@@ -86,7 +89,8 @@ def find_clock(time: str | int | None, cells: Cells, schema: Schema) -> Clock | 
 
 def _orders(columns: tuple[str, ...], cells: Cells) -> tuple[str | None, ...]:
     first = cells.column((cells.names or array_names(cells.n_columns)).index(columns[0]))
-    return _ORDERS if isinstance(first, pl.Series) and first.dtype == pl.String else (None,)
+    is_text = isinstance(first, pl.Series) and first.dtype == pl.String
+    return _ORDERS if is_text and not _ISO.fullmatch(str(first[0])) else (None,)
 
 
 def _measured(clock: Clock, cells: Cells) -> tuple[Clock, float]:
@@ -108,22 +112,52 @@ def _measured(clock: Clock, cells: Cells) -> tuple[Clock, float]:
 def _seconds(cells: np.ndarray | pl.Series, order: str | None) -> Stamps:
     series = pl.Series(cells)
     if series.dtype in (pl.String, pl.Categorical):
-        series = _parsed(series.cast(pl.String), order or _ORDERS[0])
+        text = series.cast(pl.String)
+        if (stamps := _from_iso(text.to_list())) is not None:
+            return stamps
+        series = _parsed(text, order or _ORDERS[0])
     if not series.dtype.is_temporal():
         return Stamps(*[_from_numbers(series.cast(pl.Float64, strict=False))] * 2)
     unit = getattr(series.dtype, "time_unit", None)
     size = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9, None: 86_400 if series.dtype == pl.Date else 1e-9}[
         unit
     ]
-    local = (
-        series.dt.replace_time_zone(None) if getattr(series.dtype, "time_zone", None) else series
-    )
+    local = series
+    if getattr(series.dtype, "time_zone", None):
+        _require_threads(series.name)
+        local = series.dt.replace_time_zone(None)
     return Stamps(*(each.to_physical().to_numpy() * float(size) for each in (series, local)))
 
 
+def _from_iso(texts: list[str | None]) -> Stamps | None:
+    """Each stamp may have its own offset, as across a change of the clocks."""
+    found = [_ISO.fullmatch(text) if text else None for text in texts]
+    if any(text and match is None for text, match in zip(texts, found, strict=True)):
+        return None
+    try:
+        moments = np.array([match[1] if match else "NaT" for match in found], "M8[us]")
+    except ValueError:  # such as 24:00
+        return None
+    local = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    offsets = [
+        int(m[2] + "1") * (3600 * int(m[3]) + 60 * int(m[4] or 0)) if m and m[2] else 0
+        for m in found
+    ]
+    return Stamps(local - offsets, local)
+
+
+def _require_threads(name: str) -> None:
+    try:
+        check_threads()
+    except OffkilterError:
+        raise OffkilterError(
+            f"The times in column {name!r} cannot be read in a process that was forked after "
+            "polars had started. Start workers with 'spawn', or pass time=None."
+        ) from None
+
+
 def _parsed(text: pl.Series, order: str) -> pl.Series:
-    if (iso := dates.read_iso(text)) is not None:
-        return iso
+    _require_threads(text.name)
     with_minutes = text.str.strip_chars().str.replace(r"^(\d+[-/.]\d+[-/.]\d+ \d\d?)$", "$1:00")
     return next(iter(dates.readings(with_minutes, [order]).values()))
 
@@ -135,11 +169,12 @@ def _from_numbers(series: pl.Series) -> Floats:
         return np.full(len(values), np.nan)
     middle = float(np.nanmedian(values))
     if abs(middle - 20_500_000) < 1_500_000:
-        days = (
-            series.cast(pl.Int64, strict=False).cast(pl.String).str.to_date("%Y%m%d", strict=False)
-        )
-        if days.count() == series.count():
-            return days.to_physical().to_numpy() * 86_400.0
+        days = [
+            f"{v // 10_000:.0f}-{v // 100 % 100:02.0f}-{v % 100:02.0f}" if v == v else None
+            for v in values
+        ]
+        if (stamps := _from_iso(days)) is not None:
+            return stamps.local
     for per_second in (1e3, 1e6, 1e9):
         if _YEAR_2001 / 2 < middle / per_second < 5 * _YEAR_2001:
             return values / per_second

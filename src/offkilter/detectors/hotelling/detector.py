@@ -266,12 +266,12 @@ class Hotelling(Detector):
             return rows
         return self._subgroups(cells, rows).averaged(rows)
 
-    def _score(self, cells: Cells) -> tuple[Rows, Floats]:
-        rows, statistics = super()._score(cells)
+    def _statistics(self, cells: Cells, rows: Rows) -> Floats:
+        statistics = super()._statistics(cells, rows)
         if self.subgroup is not None and len(rows):
             groups = self._subgroups(cells, super()._encode(cells))
             statistics *= groups.size_factors(self._scorer)[groups.of_row]
-        return rows, statistics
+        return statistics
 
     def _subgroups(self, cells: Cells, rows: Rows) -> Subgroups:
         return Subgroups.of(find_subgroups(self.fitted_.schema, cells)[0], rows)
