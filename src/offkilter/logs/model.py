@@ -11,7 +11,7 @@ from offkilter.logs.cycles import Cycle, fit_cycles, without_cycles
 from offkilter.logs.levels import Levels
 from offkilter.logs.order import Ordered, put_in_order
 from offkilter.logs.smoothing import Smoothing
-from offkilter.stats.dependence import autocorrelation_time
+from offkilter.stats.dependence import are_independent, autocorrelation_time
 from offkilter.stats.values import FEW_VALUES, count_values
 from offkilter.stored import Stored
 from offkilter.tables.clock import Clock, Stamps
@@ -19,8 +19,10 @@ from offkilter.tables.clock import Clock, Stamps
 SHIFT, SCATTER, JUMP, CYCLE, FREEZE = range(5)  # the kinds of evidence
 # Evidence of 1 is the top 1% of held-out rows. Later rows stray much further than those, so only
 # twice that is given a p-value of 1%.
-_SURPRISAL = np.array([2.0, 2.0, 2.0, 2.3])
+_SURPRISAL = np.array([2.0, 1.8, 2.0, 2.3])
 _TRUSTED_SURPRISAL = 7.0  # further evidence counts less and less, as it does for single rows
+# Independent noise keeps to theory, so its mean can be watched more closely than a slow column's.
+_SHIFT_IF_INDEPENDENT, _SHIFT_IF_DEPENDENT = 0.72, 1.5
 _SHORTEST_FREEZE = 4
 _MOST_COLUMNS = 256
 
@@ -115,6 +117,8 @@ class Charts(Stored, tag="log-charts"):
         units[:2] *= (
             1 + 20 * autocorrelation_time(np.nan_to_num(errors - np.nanmean(errors, axis=0))) / n
         )
+        is_white = are_independent(np.nan_to_num(left - np.nanmean(left, axis=0)))
+        units[SHIFT] *= np.where(is_white, _SHIFT_IF_INDEPENDENT, _SHIFT_IF_DEPENDENT)
         return replace(own, units=units, centres=centres, tops=tops)
 
     def start(self) -> tuple[Floats, Floats]:

@@ -1,11 +1,11 @@
 """How alike neighbouring rows are, and so how few independent rows they are worth."""
 
 import numpy as np
-from scipy import fft
+from scipy import fft, special
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Mask
 
-_FEWEST_ROWS = 30
+_FEWEST_ROWS, _N_STRETCHES = 30, 10
 
 
 def autocorrelation_time(z: Floats) -> Floats:
@@ -29,6 +29,17 @@ def lag_correlations(z: Floats) -> Floats:
     """Of each centred column with itself one row earlier."""
     squares = np.einsum("ij,ij->j", z, z)
     return np.einsum("ij,ij->j", z[1:], z[:-1]) / np.where(squares > 0, squares, 1)
+
+
+def are_independent(z: Floats) -> Mask:
+    """The centred columns that show no dependence, between neighbours or over long stretches."""
+    n = len(z)
+    if n < _FEWEST_ROWS:
+        return np.zeros(z.shape[1], bool)
+    means = z[: n - n % _N_STRETCHES].reshape(_N_STRETCHES, n // _N_STRETCHES, -1).mean(axis=1)
+    ratio = means.var(axis=0, ddof=1) * (n // _N_STRETCHES) / z.var(axis=0)
+    most = special.chdtri(_N_STRETCHES - 1, 0.005) / (_N_STRETCHES - 1)
+    return (ratio < most) & (lag_correlations(z) < max(2.8 / np.sqrt(n), 0.05))
 
 
 def may_depend(x: Floats) -> bool:
