@@ -183,3 +183,29 @@ def test_compare_splits_a_log_by_time_and_counts_episodes():
     assert (found["episodes_caught"] == 1).all() and (found["delay_rows"] < 15).all()
     assert found.filter(method="Auto")["false_episodes"][0] == 0
     assert "delay_rows" not in ok.evaluate(ok.Auto(time=None), table, "fault", n_draws=1).measures
+
+
+def long_format(table):
+    return table.unpivot(index="time", variable_name="tag").sort("time", maintain_order=True)
+
+
+def test_each_tag_of_a_long_log_has_its_own_normal_and_past(tmp_path):
+    ok.Auto().fit(long_format(GOOD)).save(tmp_path / "m.okm")
+    model = ok.load(tmp_path / "m.okm")
+    assert np.mean(model.predict(long_format(NEW)) == -1) < 0.025
+    new = changed(
+        changed(NEW, "flow", slice(100, 200), lambda x: x + 0.8), "level", 300, lambda x: x + 12
+    )
+    result = model.check(rows := long_format(new))
+    assert result["flagged"][4 * 130 : 4 * 200 : 4].mean() > 0.8
+    assert result["reason"][4 * 300 + 2].endswith("from its last values (tag 'level')")
+    assert model.expected(rows)["value"][4 * 300 + 2] == pytest.approx(NEW["level"][300], abs=4)
+    first = model.episodes(rows).filter("flagged").row(0, named=True)
+    assert abs(first["first_row"] - 400) < 50 and abs(first["last_row"] - 800) < 60
+    monitor, scores = model.monitor(), []
+    for piece in rows.iter_slices(333):
+        scores += monitor.check(piece)["score"].to_list()
+        monitor.save(tmp_path / "state")
+        monitor = model.monitor(tmp_path / "state")
+    np.testing.assert_allclose(scores, result["score"])
+    assert "never seen" in model.check(rows[:1].with_columns(tag=pl.lit("new")))["reason"][0]

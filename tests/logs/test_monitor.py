@@ -81,6 +81,6 @@ def test_episodes_of_pieces_merge_into_those_of_the_whole():
         own = monitor.findings(piece)._evidence
         merged = own if merged is None else merged.merge(own)
     whole = model.findings(NEW)._evidence
-    assert [(e.first_place, e.last_row, e.n_flagged, e.reason) for e in merged.episodes] == [
-        (e.first_place, e.last_row, e.n_flagged, e.reason) for e in whole.episodes
+    assert [(e.first_place, e.last_place, e.n_flagged, e.reason) for e in merged.episodes] == [
+        (e.first_place, e.last_place, e.n_flagged, e.reason) for e in whole.episodes
     ]

@@ -112,7 +112,8 @@ def _log_lines(fitted: Any) -> list[str]:
         if log.clock.columns
         else "in the order of its rows"
     )
-    lines = [f"The table is judged as a log, {order}."]
+    each = f", and each {log.clock.group} by itself" if log.clock.group else ""
+    lines = [f"The table is judged as a log, {order}{each}."]
     groups = {
         "Judged by their rate, as meters": log.levels.columns[log.levels.is_meter],
         "Judged by their changes, as they wander": log.levels.columns[~log.levels.is_meter],

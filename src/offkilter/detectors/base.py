@@ -27,7 +27,7 @@ from offkilter.errors import OffkilterError
 from offkilter.explain.blame import blame_table, expected_table
 from offkilter.explain.findings import Findings, find_reasons
 from offkilter.explain.log_reasons import add_levels, add_log_blame, with_log_reasons
-from offkilter.logs.model import Past
+from offkilter.logs.rows import Pace, Past
 from offkilter.model import intake, log_stages
 from offkilter.model.calibrating import HeldOut, Null, calibrate
 from offkilter.model.held_out import cross_fit
@@ -203,9 +203,11 @@ class Detector(_DeclaredParameters):
         intake.require_values(training.rows.n_rows)
         self._learn(training, scanning)
         codes = self._fitted_table().rows.codes
-        log = fit_charts(self.fitted_, log, rows, codes)
+        log = fit_charts(replace(self.fitted_, log=log), log, rows, codes)
         self.fitted_ = replace(self.fitted_, log=log)
-        self._own_trace = log_stages.trace(self.fitted_, rows, codes, log.start())
+        self._own_trace = Trace(
+            rows, log_stages.signal(self.fitted_, log, rows, codes, log.start())
+        )
         self.limit_note_ += note
         return self
 
@@ -444,8 +446,8 @@ class Detector(_DeclaredParameters):
         findings, rows = self._row_findings(X, fdr, cut, reasons, past)
         evidence = self._monitored.evidence(findings.p_values, None if X is None else rows)
         if (log := self.fitted_.log) is not None:
-            episodes = findings._episodes(log.clock.step, MOST_EPISODES)
-            evidence = evidence._replace(episodes=tuple(episodes), step=log.clock.step)
+            episodes = findings._episodes(log.pace, MOST_EPISODES)
+            evidence = evidence._replace(episodes=tuple(episodes), pace=log.pace)
         return replace(findings, _evidence=evidence, _model=self._monitored)
 
     def _row_findings(
@@ -511,7 +513,7 @@ class Detector(_DeclaredParameters):
         findings, log = self.findings(X), self.fitted_.log
         clock = Clock() if log is None else log.clock
         assert findings._evidence is not None
-        found = findings._episodes(clock.step)
+        found = findings._episodes(Pace() if log is None else log.pace)
         p_values = self._monitored.episode_p_values(findings._evidence, found)
         table = episode_table(found, p_values, self.alpha_, len(findings.scores), clock)
         return (self._own_style() if X is None else FrameStyle.of(X).unindexed()).frame(table)

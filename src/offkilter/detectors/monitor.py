@@ -2,8 +2,6 @@
 
 import hashlib
 import zipfile
-from copy import deepcopy
-from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,7 @@ import polars as pl
 
 from offkilter.errors import OffkilterError, warn
 from offkilter.explain.findings import Findings
-from offkilter.logs.model import Past
+from offkilter.logs.rows import Past
 from offkilter.tables.formats.atomic import atomic_write
 from offkilter.tables.frame_types import Frame, TableLike
 from offkilter.tables.frames import FrameStyle
@@ -75,7 +73,7 @@ class Monitor:
 
     def _step(self, find: Any, X: Any, fdr: float | None = None, cut: float | None = None) -> Any:
         """A piece that is refused leaves the past as it was."""
-        past = self._past and Past(*(np.copy(each) for each in vars(self._past).values()))
+        past = self._past and self._past.copy()
         found = find(X, fdr, cut, past=past)
         trace = (found if isinstance(found, Findings) else found[0])._trace
         if self._past is not None and trace is not None:
@@ -97,12 +95,12 @@ class Monitor:
         >>> model.monitor("line3.state").check(today).height
         2
         """
-        arrays: dict[str, Any] = asdict(self._past) if self._past else {}
+        arrays: dict[str, Any] = self._past.arrays() if self._past else {}
         with atomic_write(path) as file:
             np.savez(file, model=self._fingerprint(), **arrays)
 
     def _load(self, path: str | PathLike[str]) -> None:
-        start = asdict(self._past) if self._past else {}
+        start = self._past.arrays() if self._past else {}
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
                 is_own = np.array_equal(saved["model"], self._fingerprint())
@@ -119,7 +117,8 @@ class Monitor:
                 f"{path} holds the state of another model. Delete it, or name a new file, to "
                 "start afresh."
             )
-        self._past = Past(**arrays) if self._past else None
+        for name, values in arrays.items():
+            start[name][...] = values
 
     def _fingerprint(self) -> np.ndarray:
         gaussian = self._model.fitted_.gaussian
@@ -131,7 +130,7 @@ class Monitor:
     def _next(self) -> Monitor:
         """A copy that can go on by itself."""
         other = object.__new__(Monitor)
-        other._model, other._past = self._model, deepcopy(self._past)
+        other._model, other._past = self._model, self._past and self._past.copy()
         return other
 
 

@@ -14,6 +14,7 @@ from offkilter.explain.blame import over_chunks
 from offkilter.explain.phrases import Reason
 from offkilter.explain.reasons import reasons
 from offkilter.explain.verdict import State, Verdict, judge
+from offkilter.logs.rows import Pace
 from offkilter.model.fitted import FittedModel
 from offkilter.model.log_stages import Trace
 from offkilter.monitoring.episodes import Episode, find_episodes
@@ -104,8 +105,8 @@ class Findings:
         """
         return list(dict.fromkeys(name for reason in self.reasons[row] for name in reason.columns))
 
-    def _episodes(self, step: float, most: int | None = None) -> list[Episode]:
-        return find_episodes(self.p_values, self.flagged, self.reason, self._trace, step, most)
+    def _episodes(self, pace: Pace, most: int | None = None) -> list[Episode]:
+        return find_episodes(self.p_values, self.flagged, self.reason, self._trace, pace, most)
 
     def drivers(self) -> list[tuple[str, int]]:
         """Each blamed column with its number of flagged rows, commonest first.

@@ -6,11 +6,12 @@ import numpy as np
 
 from offkilter.arrays import Floats
 from offkilter.explain.phrases import Reason
-from offkilter.logs.model import CYCLE, FREEZE, JUMP, SHIFT
+from offkilter.logs.model import Streams
+from offkilter.logs.rows import CYCLE, FREEZE, JUMP, SHIFT
 from offkilter.logs.smoothing import Smoothing
 from offkilter.model.fitted import FittedModel
 from offkilter.model.log_stages import Trace, with_signal
-from offkilter.wording import exact, measured, observed
+from offkilter.wording import exact, listed, measured, observed, quoted
 
 
 def with_log_reasons(
@@ -19,15 +20,16 @@ def with_log_reasons(
     """`own` are the reasons of the rows that are abnormal by themselves."""
     assert fitted.log is not None
     names, places, found = [c.name for c in fitted.schema.watched], trace.places, {}
-    followed = {names[j]: k for k, j in enumerate(fitted.log.levels.columns.tolist())}
     for row in flagged:
         at = int(places[row])
+        columns = fitted.log.of_row(trace.rows, at).levels.columns.tolist()
+        followed = {names[j]: k for k, j in enumerate(columns)}
         reasons = [_in_own_terms(fitted, trace, at, each, followed) for each in own.get(row, ())]
         is_told = any(names[trace.signal.columns[at]] in each.columns for each in reasons)
         is_strong = trace.signal.surprisals[at] > -np.log(fitted.alpha)
         if not reasons or (is_strong and (not is_told or trace.signal.kinds[at] == FREEZE)):
             reasons.append(_from_signal(fitted, trace, at, followed))
-        found[row] = reasons
+        found[row] = [_with_group(fitted, trace, at, each) for each in reasons]
     return found
 
 
@@ -48,9 +50,14 @@ def add_log_blame(
 def add_levels(expected: dict[str, Any], fitted: FittedModel, trace: Trace) -> None:
     """An expected change becomes an expected value."""
     assert fitted.log is not None
-    for j in fitted.log.levels.columns:
-        levels = (trace.rows.given[:, j] - trace.rows.numbers[:, j])[trace.places]
-        expected[fitted.schema.watched[j].name] += levels
+    rows, streams, places = trace.rows, fitted.log.streams, trace.places
+    for j in range(fitted.schema.n_numbers) if streams else fitted.log.levels.columns:
+        name = fitted.schema.watched[j].name
+        levels = np.nan_to_num(rows.given[:, j] - rows.numbers[:, j])[places]
+        if streams is not None and rows.streams is not None:
+            own = rows.streams[places]
+            expected[name] = streams.means[own, j] + expected[name] * streams.scales[own, j]
+        expected[name] += levels
 
 
 def _in_own_terms(
@@ -61,9 +68,11 @@ def _in_own_terms(
     if (smoothing := fitted.log.smoothing) is not None:
         return _of_average(fitted, smoothing, trace.rows.numbers[at], reason)
     name = next((name for name in reason.columns if name in followed), None)
+    if name is None and fitted.log.streams is not None:
+        return _in_own_units(fitted, fitted.log.streams, trace, at, reason)
     if name is None or (name != reason.columns[0] and f"{name} at " not in reason.text):
         return reason
-    levels, k = fitted.log.levels, followed[name]
+    levels, k = fitted.log.of_row(trace.rows, at).levels, followed[name]
     value, change = (each[at, levels.columns[k]] for each in (trace.rows.given, trace.rows.numbers))
     usual, spread = levels.usual[k], levels.spreads[k]
     if not np.isfinite(change):
@@ -79,6 +88,44 @@ def _in_own_terms(
     if abs(change - usual) < 2 * spread:
         text = f"{name} changed unusually beside {others[0] if others else 'the other columns'}"
     return Reason((name, *others), text)
+
+
+def _in_own_units(
+    fitted: FittedModel, streams: Streams, trace: Trace, at: int, reason: Reason
+) -> Reason:
+    """The method saw each group's numbers in its own standard deviations."""
+    numbers = [column.name for column in fitted.schema.watched[: fitted.schema.n_numbers]]
+    j = next((numbers.index(name) for name in reason.columns if name in numbers), None)
+    if j is None or trace.rows.streams is None or not np.isfinite(value := trace.rows.given[at, j]):
+        return reason
+    mean, spread = (each[trace.rows.streams[at], j] for each in (streams.means, streams.scales))
+    others = [
+        name
+        for name in reason.columns
+        if name not in (numbers[j], fitted.log and fitted.log.clock.group)
+    ]
+    text = f"{numbers[j]} is {observed(value, spread)}"
+    if abs(value - mean) < 2 * spread:
+        return Reason(
+            reason.columns,
+            f"{text}, which is unusual beside {listed(others or ['the rest of its row'])}",
+        )
+    return Reason(
+        (numbers[j],), f"{text}; expected {measured(mean, spread)} +/- {measured(spread, spread)}"
+    )
+
+
+def _with_group(fitted: FittedModel, trace: Trace, at: int, reason: Reason) -> Reason:
+    group = fitted.log.clock.group if fitted.log else None
+    if trace.rows.streams is None or group in reason.columns:
+        return reason
+    levels = next(column.levels or () for column in fitted.schema.watched if column.name == group)
+    level = trace.rows.streams[at]
+    return (
+        reason._replace(text=f"{reason.text} ({group} {quoted(levels[level])})")
+        if level < len(levels)
+        else reason
+    )
 
 
 def _of_average(fitted: FittedModel, smoothing: Smoothing, row: Floats, reason: Reason) -> Reason:
@@ -98,7 +145,7 @@ def _of_average(fitted: FittedModel, smoothing: Smoothing, row: Floats, reason: 
 def _from_signal(fitted: FittedModel, trace: Trace, at: int, followed: dict[str, int]) -> Reason:
     assert fitted.log is not None
     clock, (_, kind, j, size, spread, age) = (
-        fitted.log.clock,
+        fitted.log.of_row(trace.rows, at).clock,
         (each[at].item() for each in trace.signal),
     )
     name, value = fitted.schema.watched[j].name, trace.rows.given[at, j]
@@ -110,7 +157,7 @@ def _from_signal(fitted: FittedModel, trace: Trace, at: int, followed: dict[str,
         way = "high" if size > 0 else "low"
         text = f"{subject} has been about {measured(abs(size), abs(size))} {way} {since}"
     elif kind in (JUMP, CYCLE):
-        charts = fitted.log.charts
+        charts = fitted.log.of_row(trace.rows, at).charts
         cycles = [
             c.name
             for c in (charts.cycles if charts else ())

@@ -59,15 +59,21 @@ def prediction_errors(z: Floats, links: Ints, weights: Floats, state: Floats) ->
         is_spike = False
         if notes[0] >= N_LAGS:
             errors = out[i]
-            errors[:] = weights[0]
+            for j in range(p):
+                errors[j] = weights[0, j]
             for k in range(p):
                 now, last, earlier = z[i, k], state[0, k], state[1, k]
+                by_now, by_last, by_earlier = (
+                    weights[1 + k],
+                    weights[1 + p + k],
+                    weights[1 + 2 * p + k],
+                )
                 for j in range(p):
-                    past = last * weights[1 + p + k, j] + earlier * weights[1 + 2 * p + k, j]
-                    errors[j] += now * weights[1 + k, j] + past
-            is_spike = np.abs(errors).max() > SPIKE
-        state[1, :p] = state[0, :p]
-        state[0, :p] = z[i]
+                    errors[j] += now * by_now[j] + last * by_last[j] + earlier * by_earlier[j]
+            for j in range(p):
+                is_spike |= abs(errors[j]) > SPIKE
+        for j in range(p):
+            state[1, j], state[0, j] = state[0, j], z[i, j]
         if is_spike and not notes[1]:
             worst = np.abs(out[i]).argmax()
             state[0, worst] -= out[i, worst] / weights[1 + worst, worst]

@@ -7,20 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
-from offkilter.logs.model import Charts, Log, Past, Sequenced, Signal
-from offkilter.logs.order import Ordered
+from offkilter.logs.charts import Charts
+from offkilter.logs.model import Log, Streams, by_level
+from offkilter.logs.rows import Past, Sequenced, Signal
 from offkilter.model.fitted import FittedModel
 from offkilter.model.sources import TrainingSet
 from offkilter.model.training import TrainingRows
 from offkilter.native import threads
 from offkilter.native.matrices import all_finite
-from offkilter.tables.clock import Clock, Stamps
+from offkilter.tables.clock import FEWEST_ROWS, Clock, Stamps
 from offkilter.tables.frames import Cells
 from offkilter.tables.rows import Block, Rows
 
 _MOST_CELLS = 2_000_000  # that the charts learn from: the latest rows
 _WORTH_A_MENTION = 3.0  # a p-value of 5%
-_PART_CELLS = 1 << 17
+_PART_CELLS = 1 << 15
 
 
 class Trace(NamedTuple):
@@ -44,9 +45,20 @@ def as_log(
     given = table.rows.copy()
     numbers = np.asarray(given.numbers)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of blank columns
-        log = Log.plain(clock, numbers.shape[1]) if plain else Log.fit(clock, stamps, numbers)
-    sequenced = log.sequence(stamps, numbers, log.start())
-    rows, order = in_table_order(sequenced, given.codes), sequenced.ordered.order
+        log = Log.plain(clock, numbers.shape[1])
+        if clock.group is not None:
+            schema = training.schema
+            category = [column.name for column in schema.watched].index(
+                clock.group
+            ) - schema.n_numbers
+            streams = Streams.fit(
+                clock, stamps, numbers, given.codes, category, schema.n_levels[category]
+            )
+            log = replace(log, streams=streams)
+        elif not plain:
+            log = Log.fit(clock, stamps, numbers)
+    sequenced = log.sequence(stamps, numbers, given.codes, log.start())
+    rows, order = in_table_order(log, sequenced, given.codes), sequenced.ordered.order
     held = rows.only(order if table.usable is None else order[np.isin(order, table.usable)])
     learnt = TrainingRows(held, training.rows.one_hot, training.rows.seed)
     return (
@@ -58,36 +70,52 @@ def as_log(
 
 def fit_charts(fitted: FittedModel, log: Log, rows: Sequenced, codes: Ints) -> Log:
     """Rows that were set apart or have no stamp teach nothing."""
+    if log.streams is not None and rows.streams is not None:
+        logs = list(log.streams.logs)
+        for level, own in by_level(rows.streams):
+            if len(own) >= FEWEST_ROWS:
+                logs[level] = fit_charts(fitted, logs[level], rows.take(own), codes)
+        return replace(log, streams=replace(log.streams, logs=tuple(logs)))
     kept = np.flatnonzero(~np.isnan(rows.stamps.instants))[-_MOST_CELLS // max(log.n_numbers, 1) :]
-    rows = _part(rows, slice(kept[0], kept[-1] + 1))
+    rows = rows.take(kept)
     apart = np.concatenate([np.empty(0, np.intp), *(each.rows for each in fitted.set_apart)])
-    filled = _filled(fitted, rows, codes)
-    filled[np.isin(rows.ordered.order, apart)] = np.nan
-    x = np.where(np.isfinite(rows.numbers), filled, np.nan)
+    is_apart = np.isin(rows.ordered.order, apart)[:, None]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return replace(log, charts=Charts.fit(x, rows, log.clock, filled))
-
-
-def follow(fitted: FittedModel, given: Rows, stamps: Stamps, past: Past) -> tuple[Rows, Trace]:
-    """The rows as the method's model is to see them, and the evidence from their order."""
-    assert fitted.log is not None
-    rows = fitted.log.sequence(stamps, np.asarray(given.copy().numbers), past)
-    return in_table_order(rows, given.codes), trace(fitted, rows, given.codes, past)
+        filled = np.where(is_apart, np.nan, _filled(fitted, rows, codes))
+        x = np.where(np.isfinite(rows.numbers), filled, np.nan)
+        return replace(log, charts=Charts.fit(x, rows, log.clock, filled) if len(x) else None)
 
 
 @np.errstate(all="ignore")
-def trace(fitted: FittedModel, rows: Sequenced, codes: Ints, past: Past) -> Trace:
-    log = fitted.log
+def follow(fitted: FittedModel, given: Rows, stamps: Stamps, past: Past) -> tuple[Rows, Trace]:
+    """The rows as the method's model is to see them, and the evidence from their order."""
+    log, (block, unreadable) = fitted.log, given.screened()
     assert log is not None
-    slices = threads.slices(len(rows.given), max(64, _PART_CELLS // max(log.n_numbers, 1)))
-    parts = [rows] if len(slices) <= 1 else [_part(rows, part) for part in slices]
-    signals = [log.signal(_filled(fitted, part, codes), part, past) for part in parts]
-    return Trace(
-        rows,
-        signals[0]
-        if len(parts) == 1
-        else Signal._make(map(np.concatenate, zip(*signals, strict=True))),
-    )
+    numbers = block.numbers if unreadable is None else np.where(unreadable, np.inf, block.numbers)
+    rows = log.sequence(stamps, numbers, given.codes, past)
+    seen = given if rows.numbers is rows.given else in_table_order(log, rows, given.codes)
+    return seen, Trace(rows, signal(fitted, log, rows, given.codes, past))
+
+
+@np.errstate(all="ignore")
+def signal(fitted: FittedModel, log: Log, rows: Sequenced, codes: Ints, past: Past) -> Signal:
+    n, size = len(rows.given), max(64, _PART_CELLS // max(log.n_numbers, 1))
+    parts: list[tuple[Log, Ints | slice, Past]]
+    if log.streams is not None and rows.streams is not None:
+        parts = [
+            (log.streams.logs[at], own, past.streams[at]) for at, own in by_level(rows.streams)
+        ]
+    elif n > size:
+        parts = [(log, part, past) for part in threads.slices(n, size)]
+    else:
+        return log.signal(_filled(fitted, rows, codes), rows, past)
+    whole = Signal.none(n)
+    for own_log, part, own_past in parts:
+        for values, own in zip(
+            whole, signal(fitted, own_log, rows.take(part), codes, own_past), strict=True
+        ):
+            values[part] = own
+    return whole
 
 
 @np.errstate(all="ignore")
@@ -101,22 +129,19 @@ def with_signal(fitted: FittedModel, statistics: Floats, trace: Trace) -> Floats
     return statistics
 
 
-def in_table_order(rows: Sequenced, codes: Ints) -> Rows:
+def in_table_order(log: Log, rows: Sequenced, codes: Ints) -> Rows:
     numbers = np.empty(rows.numbers.shape)
-    numbers[rows.ordered.order] = rows.numbers
+    numbers[rows.ordered.order] = log.streams.standardised(rows) if log.streams else rows.numbers
     return Rows(numbers, codes)
 
 
-def _part(rows: Sequenced, part: slice) -> Sequenced:
-    order, links, steps, last = rows.ordered
-    ordered = Ordered(order[part], links[part], steps[part], last)
-    return Sequenced(
-        ordered, Stamps(*(each[part] for each in rows.stamps)), rows.given[part], rows.numbers[part]
-    )
-
-
 def _filled(fitted: FittedModel, rows: Sequenced, codes: Ints) -> Floats:
+    """The numbers without blanks, and without the errors of rounding."""
+    if rows.streams is not None:  # the model knows them only in standard deviations
+        streams = fitted.log and fitted.log.streams
+        assert isinstance(streams, Streams)
+        return np.where(np.isfinite(rows.numbers), rows.numbers, streams.means[rows.streams])
     block: Block = fitted.adjusted(Rows(rows.numbers, codes[rows.ordered.order]).block())
     if all_finite(block.numbers):
-        return block.numbers.copy()
+        return block.numbers
     return fitted.gaussian.filled(fitted.one_hot.expand(block))[0][:, : block.numbers.shape[1]]

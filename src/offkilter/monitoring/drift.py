@@ -79,6 +79,8 @@ def drift_table(drift: list[Drift]) -> dict[str, np.ndarray | pl.Series]:
 
 def _name(reference: Reference, j: int) -> str:
     name, log = reference.fitted.schema.watched[j].name, reference.fitted.log
+    if log and log.streams and j < log.n_numbers:
+        return f"{name} (in standard deviations of its {log.clock.group})"
     return f"{name}'s change from row to row" if log and j in log.levels.columns else name
 
 

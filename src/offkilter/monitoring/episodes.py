@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from offkilter.arrays import Floats, Mask
+from offkilter.logs.rows import JUMP, Pace, Signal
 from offkilter.model.log_stages import Trace
 from offkilter.tables.clock import Clock
 
@@ -57,7 +58,7 @@ def find_episodes(
     flagged: Mask,
     reason: Callable[[int], str],
     trace: Trace | None,
-    step: float,
+    pace: Pace,
     most: int | None = None,
 ) -> list[Episode]:
     """With `most`, only the strongest, and the first and last, which may go on in another part."""
@@ -67,7 +68,7 @@ def find_episodes(
         return []
     p = p_values[order[places]].clip(1e-300)
     starts = np.flatnonzero(
-        np.append(True, are_apart(np.diff(places), np.diff(instants[places]) / step))
+        np.append(True, are_apart(np.diff(places), np.diff(instants[places]), pace))
     )
     stops, sums = np.append(starts[1:], len(places)), np.add.reduceat(-np.log(p), starts)
     chosen = np.arange(len(starts))
@@ -78,15 +79,18 @@ def find_episodes(
         first, last = int(places[starts[k]]), int(places[stops[k] - 1])
         worst = starts[k] + int(p[starts[k] : stops[k]].argmin())
         # Evidence builds up for some rows before the first is flagged.
-        age = 0 if trace is None else int(trace.signal.ages[first])
+        age = 0 if trace is None else int(trace.signal.ages[first]) * pace.n_streams
         begin = max(first - age, int(places[starts[k] - 1]) + 1 if k else first - age)
         first_row, start = (
-            (int(order[begin]), local[begin]) if begin >= 0 else (begin, local[0] + begin * step)
+            (int(order[begin]), local[begin])
+            if begin >= 0
+            else (begin, local[0] + begin * pace.step)
         )
+        end = last if trace is None else _before_fading(trace.signal, first, last)
         episodes.append(
             Episode(
-                *(first, last, first_row, int(order[last])),
-                *(float(start), float(local[last]), float(instants[first]), float(instants[last])),
+                *(first, last, first_row, int(order[end])),
+                *(float(start), float(local[end]), float(instants[first]), float(instants[last])),
                 *(int(stops[k] - starts[k]), float(sums[k]), float(p[worst])),
                 reason(int(order[places[worst]])),
             )
@@ -94,8 +98,24 @@ def find_episodes(
     return episodes
 
 
-def are_apart(n_places: np.ndarray, n_steps: np.ndarray) -> Mask:
-    return (n_places > LONGEST_GAP + 1) | ~(n_steps <= n_places + _LONGEST_PAUSE)
+def _before_fading(signal: Signal, first: int, last: int) -> int:
+    """An average stays beyond its limit for a few rows after the fault has ended."""
+    end, falls = last, np.diff(signal.surprisals[first : last + 2]) < 0
+    has_ended = len(falls) > last - first
+    while (
+        has_ended
+        and end > max(first, last - 2 * LONGEST_GAP)
+        and signal.kinds[end] < JUMP
+        and falls[end - first - 1]
+    ):
+        end -= 1
+    return end
+
+
+def are_apart(n_places: np.ndarray, times: np.ndarray, pace: Pace) -> Mask:
+    """Whether flagged rows so many places and so much time apart belong to different episodes."""
+    n_steps = n_places / pace.n_streams
+    return (n_steps > LONGEST_GAP + 1) | ~(times / pace.step <= n_steps + _LONGEST_PAUSE)
 
 
 def describe(episode: Episode, clock: Clock, is_ongoing: bool) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from offkilter.arrays import Floats
+from offkilter.logs.rows import Pace
 from offkilter.monitoring.episodes import Episode, are_apart
 from offkilter.monitoring.runs import Runs
 from offkilter.monitoring.tally import Tally, merged
@@ -26,7 +27,7 @@ class Evidence(NamedTuple):
     runs: Runs | None  # at each of _LEVELS
     tally: Tally | None  # None if the rows are the training rows, or the model has no baseline
     episodes: tuple[Episode, ...] = ()  # of a log: the strongest, and the first and last
-    step: float = 1.0
+    pace: Pace = Pace()
 
     @classmethod
     def of(cls, p_values: Floats, alpha: float, tally: Tally | None) -> Evidence:
@@ -45,14 +46,16 @@ class Evidence(NamedTuple):
             self.runs.merge(later.runs),
             merged([self.tally, later.tally]),
             self._episodes_with(later),
-            self.step,
+            self.pace,
         )
 
     def _episodes_with(self, later: Evidence) -> tuple[Episode, ...]:
         own, more = list(self.episodes), [each.moved(self.n_rows) for each in later.episodes]
         if own and more:
-            steps = (more[0].first_instant - own[-1].last_instant) / self.step
-            if not are_apart(np.array(more[0].first_place - own[-1].last_place), np.array(steps)):
+            time = more[0].first_instant - own[-1].last_instant
+            if not are_apart(
+                np.array(more[0].first_place - own[-1].last_place), np.array(time), self.pace
+            ):
                 own[-1] = own[-1].joined(more.pop(0))
         every = own + more
         strongest = sorted(every[1:-1], key=lambda each: -each.surprisal)[:MOST_EPISODES]

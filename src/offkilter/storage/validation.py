@@ -102,6 +102,13 @@ def _check_links(part: Any, given: Columns, visit: Visit) -> Columns | None:
         case "log":
             _require(part.n_numbers == given.n_numbers and part.clock.step > 0, part, "n_numbers")
             visit(tuple(_fields(part).values()), given)
+        case "log-streams":
+            _require(
+                len(part.logs) == len(part.means) == given.n_levels[part.category[0]] + 1,
+                part,
+                "logs",
+            )
+            visit(part.logs, given)
         case "log-charts":
             _require(len(part.weights) == 1 + 3 * len(part.columns), part, "weights")
             _require(all(cycle.period > 0 for cycle in part.cycles), part, "cycles")

@@ -8,17 +8,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Ints
 from offkilter.errors import OffkilterError
 from offkilter.stored import Stored
 from offkilter.tables.formats import dates
 from offkilter.tables.formats.forking import check_threads
 from offkilter.tables.frames import Cells, array_names
 from offkilter.tables.schema import Schema, select
+from offkilter.tables.values import as_codes
 
 FEWEST_ROWS = 50
 _ORDERS = ("ymd", "dmy", "mdy")
 _EVEN_SHARE, _DISTINCT_SHARE = 0.7, 0.9
+_MOST_GROUPS = 1000
 _YEAR_2001 = 1e9  # in seconds since 1970
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::[\d.]+)?)?)(?:Z|([+-])(\d\d):?(\d\d)?)?")
 _EPOCH = dt.datetime(1970, 1, 1)
@@ -36,6 +38,7 @@ class Clock(Stored, tag="clock"):
     date_order: str | None = None  # of dates that come as text
     is_dated: bool = False  # it counts seconds since 1970, and so knows hours and weekdays
     step: float = 1.0
+    group: str | None = None  # the column of tags or machines, if each has its own stamps
 
     def stamps(self, cells: Cells, first_row: float = 0) -> Stamps:
         """A table without the time column has no stamps."""
@@ -78,6 +81,22 @@ def find_clock(time: str | int | None, cells: Cells, schema: Schema) -> Clock | 
         _measured(Clock(each, order), cells) for each in choices for order in _orders(each, cells)
     ]
     found = [each for each in found if each[1] > 0]
+    if found and max(evenness for _, evenness in found) < _EVEN_SHARE:
+        tags = [
+            c
+            for c in schema.watched
+            if 1 < len(c.levels or ()) <= min(_MOST_GROUPS, cells.n_rows // 10)
+        ]
+        grouped = (
+            _measured(
+                replace(clock, group=tag.name),
+                cells,
+                as_codes(cells.column(names.index(tag.name)), tag.code_of),
+            )
+            for clock, _ in found
+            for tag in tags
+        )
+        found += [each for each in grouped if each[1] >= _EVEN_SHARE]
     if is_chosen and not found:
         raise OffkilterError(
             f"Column {firsts[0]!r} holds no times that differ, so it cannot be the time column. "
@@ -93,14 +112,22 @@ def _orders(columns: tuple[str, ...], cells: Cells) -> tuple[str | None, ...]:
     return _ORDERS if is_text and not _ISO.fullmatch(str(first[0])) else (None,)
 
 
-def _measured(clock: Clock, cells: Cells) -> tuple[Clock, float]:
+def _measured(clock: Clock, cells: Cells, groups: Ints | None = None) -> tuple[Clock, float]:
     """With its usual step, and the share of the rows that come one such step after another."""
     instants = clock.stamps(cells).instants
-    steps = np.diff(np.sort(instants[~np.isnan(instants)]))
+    groups = np.zeros(len(instants), int) if groups is None else groups
+    order = np.lexsort((instants, groups))
+    order = order[~np.isnan(instants[order])]
+    is_within = np.diff(groups[order]) == 0
+    steps, owners = np.diff(instants[order])[is_within], groups[order][1:][is_within]
     if not (steps > 0).any():
         return clock, 0.0
     step, middle = float(np.median(steps[steps > 0])), float(np.nanmedian(instants))
-    evenness = np.count_nonzero(abs(steps - step) <= 0.25 * step) / (cells.n_rows - 1)
+    n_even = 0
+    for own in np.split(steps, 1 + np.flatnonzero(np.diff(owners))):
+        usual = np.median(own[own > 0]) if (own > 0).any() else np.nan
+        n_even += int(np.count_nonzero(abs(own - usual) <= 0.25 * usual))
+    evenness = n_even / (cells.n_rows - 1)
     is_dated = _YEAR_2001 / 10 < middle < 5 * _YEAR_2001
     # Times of day begin again at midnight, and say nothing of the order of days.
     wraps = not is_dated and np.nanmax(instants) <= 86_400 and (np.diff(instants) < -43_200).any()

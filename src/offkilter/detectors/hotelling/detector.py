@@ -15,7 +15,7 @@ from offkilter.detectors.hotelling.mahalanobis import MahalanobisScorer
 from offkilter.detectors.hotelling.subgroups import Subgroups, fit_chart
 from offkilter.errors import OffkilterError
 from offkilter.explain.findings import Findings
-from offkilter.logs.model import Past
+from offkilter.logs.rows import Past
 from offkilter.model.calibrating import Null
 from offkilter.model.fitted import FittedModel
 from offkilter.model.sources import InMemory, TrainingSet

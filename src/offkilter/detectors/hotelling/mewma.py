@@ -10,6 +10,7 @@ from offkilter.detectors.base import Detector
 from offkilter.detectors.hotelling import mahalanobis
 from offkilter.detectors.hotelling.mahalanobis import MahalanobisScorer
 from offkilter.detectors.parameters import is_number, require
+from offkilter.logs.rows import Signal
 from offkilter.logs.smoothing import Smoothing
 from offkilter.model import intake, log_stages
 from offkilter.model.calibrating import Null
@@ -48,6 +49,7 @@ class MEWMA(Detector):
         require("smoothing", self.smoothing, is_weight, "above 0 and at most 1")
 
     def _log_rows(self, source: Source, schema: Schema) -> LogRows | None:
+        schema = replace(schema, columns=tuple(map(_unless_a_category, schema.columns)))
         found = source.log_rows("auto" if self.time is None else self.time, schema)
         return found or source.log_rows("rows", schema)
 
@@ -61,7 +63,6 @@ class MEWMA(Detector):
     def _fit_log(self, found: LogRows, scanning: bool) -> Self:
         """The mean and the covariance are those of single rows, and the limit is of averages."""
         source, schema, clock, note = found
-        schema = replace(schema, columns=tuple(map(_unless_a_category, schema.columns)))
         intake.require_variation(schema)
         training = source.encode(schema, self._seed())
         training, log, single = log_stages.as_log(training, clock, source.cells, plain=True)
@@ -71,8 +72,10 @@ class MEWMA(Detector):
         smoothing = Smoothing(float(self.smoothing), fitted.gaussian.mean)
         log = replace(log, smoothing=smoothing)
         stamps = clock.stamps(source.cells)
-        averaged = log.sequence(stamps, np.asarray(table.rows.numbers), log.start())
-        rows = log_stages.in_table_order(averaged, table.rows.codes)
+        averaged = log.sequence(
+            stamps, np.asarray(table.rows.numbers), table.rows.codes, log.start()
+        )
+        rows = log_stages.in_table_order(log, averaged, table.rows.codes)
         # Rows that were set apart must not linger in the averages that set the limit.
         kept = ~np.isin(single.ordered.order, np.asarray(self.set_apart_["row"]))
         clean = smoothing.apply(
@@ -95,7 +98,7 @@ class MEWMA(Detector):
             null.rule,
             null.note + note,
         )
-        self._own_trace = log_stages.trace(self.fitted_, averaged, rows.codes, log.start())
+        self._own_trace = log_stages.Trace(averaged, Signal.none(len(rows)))
         self._set_limit(rows)
         return self
 
