@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 from sklearn.metrics import average_precision_score
 
 import offkilter as ok
-from benchmarks import DATA
+from benchmarks import DATA, simulated
 
 type Make = Callable[..., Any]
 
@@ -55,7 +56,19 @@ def servers(make: Make) -> tuple[str, float, float]:
     return "average precision", *np.mean(figures, axis=0)
 
 
-SUITES = {suite.__name__: suite for suite in (skab, batadal, tep, servers)}
+def healthy(make: Make) -> tuple[str, float, float]:
+    """Simulated processes with short, long and very long memories."""
+    rng, verdicts, rates = np.random.default_rng(0), [], []
+    for memory, _ in product((0, 0.9, 0.99), range(40)):
+        good, *new = np.split(simulated.wandering(rng, 4000, 4, memory), [1000, 1100, 1400, 2000])
+        model = make(time="rows").fit(good)
+        found = [model.findings(each, reasons=False) for each in new]
+        verdicts += [each.verdict == "abnormal" for each in found]
+        rates += [each.flagged.mean() for each in found]
+    return "share of tables called abnormal", np.mean(verdicts), np.mean(rates)
+
+
+SUITES = {suite.__name__: suite for suite in (skab, batadal, tep, servers, healthy)}
 
 
 def main() -> None:

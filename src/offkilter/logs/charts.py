@@ -23,9 +23,9 @@ _SMOOTHING, _CLIP, _N_STATES = 0.1, 8.0, 7
 _QUICK, _RELEASE = 0.5, 2.5
 # Evidence of 1 is the top 1% of held-out rows. Later rows stray much further than those, so a
 # p-value of 1% takes over twice that.
-_SURPRISAL = np.array([2.0, 1.8, 2.0, 2.3])
+_SURPRISAL = np.array([2.0, 1.8, 2.0, 3.0])
 # Independent noise keeps to theory, so its mean can be watched more closely than a slow column's.
-_SHIFT_IF_INDEPENDENT, _SHIFT_IF_DEPENDENT = 0.72, 1.5
+_SHIFT_IF_INDEPENDENT, _SHIFT_IF_DEPENDENT = 0.72, 1.15
 _MOST_COLUMNS = 256
 
 
@@ -141,14 +141,17 @@ def _strongest(
     for i in range(n):
         best = 0
         for kind in range(4):
-            line = averages[kind, i] if kind < JUMP else errors[i] if kind == JUMP else off_cycle[i]
-            largest, at = 0.0, 0
+            largest, at, own = 0.0, 0, 0.0
             for j in range(p):
-                size = (line[j] if kind == SCATTER else abs(line[j])) * factors[kind, j]
+                if kind < JUMP:
+                    value = averages[kind, i, j]
+                else:
+                    value = errors[i, j] if kind == JUMP else off_cycle[i, j]
+                size = (value if kind == SCATTER else abs(value)) * factors[kind, j]
                 if size > largest:
-                    largest, at = size, j
+                    largest, at, own = size, j, value
             surprisals[kind] = (largest - centres[kind]) * rates[kind]
-            columns[kind], statistics[kind] = at, line[at]
+            columns[kind], statistics[kind] = at, own
             if surprisals[kind] > surprisals[best]:
                 best = kind
         out[0, i] = surprisals[best]
@@ -181,19 +184,20 @@ def _ewmas(errors: Floats, links: Ints, sizes: Floats, state: Floats) -> tuple[F
             is_spike |= abs(errors[i, j]) > SPIKE
         enters, state[6, 0] = not is_spike or state[6, 0] > 0, is_spike
         for chart in range(2):
-            slow, quick, age = state[chart], state[2 + chart], state[4 + chart]
             noise = 0.35 if chart else 0.58  # of the quick average
             for j in range(p):
-                if enters and errors[i, j] == errors[i, j]:
+                slow, quick, age = state[chart, j], state[2 + chart, j], state[4 + chart, j]
+                if enters:
                     error = min(max(errors[i, j], -_CLIP), _CLIP)
                     value = abs(error) - sizes[j] if chart else error
-                    slow[j] += _SMOOTHING * (value - slow[j])
-                    quick[j] += _QUICK * (value - quick[j])
-                    fall = (slow[j] - quick[j]) * np.sign(slow[j])
-                    if fall > _RELEASE * noise and abs(quick[j]) < abs(slow[j]) / 2:
-                        slow[j] = quick[j] / 2
-                    age[j] = age[j] + 1 if abs(slow[j]) > 0.6 * noise else 0
-                elif enters:
-                    slow[j] *= 1 - _SMOOTHING
-                out[chart, i, j], ages[chart, i, j] = slow[j], age[j]
+                    value = value if errors[i, j] == errors[i, j] else 0.0
+                    slow += _SMOOTHING * (value - slow)
+                    quick += _QUICK * (value - quick)
+                    has_ended = (abs(slow - quick) > _RELEASE * noise) & (
+                        2 * abs(quick) < abs(slow)
+                    )
+                    slow = quick / 2 if has_ended else slow
+                    age = (age + 1) * (abs(slow) > 0.6 * noise)
+                state[chart, j], state[2 + chart, j], state[4 + chart, j] = slow, quick, age
+                out[chart, i, j], ages[chart, i, j] = slow, age
     return out, ages

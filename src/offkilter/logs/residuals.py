@@ -50,7 +50,7 @@ def prediction_errors(z: Floats, links: Ints, weights: Floats, state: Floats) ->
     """NaN in rows with too little past. `state` holds the lags, then how many are known and
     whether the last row was a spike, which is kept out of them."""
     p = z.shape[1]
-    out, notes = np.full(z.shape, np.nan), state[N_LAGS]
+    out, errors, notes = np.full(z.shape, np.nan), np.empty(p), state[N_LAGS]
     for i in range(len(z)):
         if links[i] == APART:
             continue
@@ -58,20 +58,15 @@ def prediction_errors(z: Floats, links: Ints, weights: Floats, state: Floats) ->
             notes[:] = 0
         is_spike = False
         if notes[0] >= N_LAGS:
-            errors = out[i]
             for j in range(p):
                 errors[j] = weights[0, j]
             for k in range(p):
                 now, last, earlier = z[i, k], state[0, k], state[1, k]
-                by_now, by_last, by_earlier = (
-                    weights[1 + k],
-                    weights[1 + p + k],
-                    weights[1 + 2 * p + k],
-                )
                 for j in range(p):
-                    errors[j] += now * by_now[j] + last * by_last[j] + earlier * by_earlier[j]
+                    past = last * weights[1 + p + k, j] + earlier * weights[1 + 2 * p + k, j]
+                    errors[j] += now * weights[1 + k, j] + past
             for j in range(p):
-                is_spike |= abs(errors[j]) > SPIKE
+                out[i, j], is_spike = errors[j], is_spike | (abs(errors[j]) > SPIKE)
         for j in range(p):
             state[1, j], state[0, j] = state[0, j], z[i, j]
         if is_spike and not notes[1]:

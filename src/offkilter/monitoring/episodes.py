@@ -100,16 +100,10 @@ def find_episodes(
 
 def _before_fading(signal: Signal, first: int, last: int) -> int:
     """An average stays beyond its limit for a few rows after the fault has ended."""
-    end, falls = last, np.diff(signal.surprisals[first : last + 2]) < 0
-    has_ended = len(falls) > last - first
-    while (
-        has_ended
-        and end > max(first, last - 2 * LONGEST_GAP)
-        and signal.kinds[end] < JUMP
-        and falls[end - first - 1]
-    ):
-        end -= 1
-    return end
+    if last == len(signal.kinds) - 1 or signal.kinds[last] >= JUMP:
+        return last
+    latest = signal.surprisals[max(first, last - 2 * LONGEST_GAP) : last + 1]
+    return last - int((latest[::-1] >= 0.85 * latest.max()).argmax())
 
 
 def are_apart(n_places: np.ndarray, times: np.ndarray, pace: Pace) -> Mask:

@@ -21,7 +21,7 @@ from offkilter.tables.rows import Rows
 
 _FEW = 20
 # In a log, one false alarm lasts for about so many rows.
-_LINGERING, _LONGEST_FALSE_ALARM = 10, 30
+_LINGERING = 10
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Monitored:
 
     def episode_p_values(self, evidence: Evidence, episodes: Iterable[Episode]) -> list[float]:
         time = self.autocorrelation_time(evidence.tally if self.fitted.log is None else None)
-        lasting = min(time, _LONGEST_FALSE_ALARM) if self.fitted.log else 2 * time
+        lasting = _LINGERING if self.fitted.log else 2 * time
         return [evidence.episode_p_value(each, lasting, self.doubt(time)) for each in episodes]
 
     @cached_property

@@ -38,6 +38,7 @@ class Clock(Stored, tag="clock"):
     date_order: str | None = None  # of dates that come as text
     is_dated: bool = False  # it counts seconds since 1970, and so knows hours and weekdays
     step: float = 1.0
+    is_utc: bool = False  # as times with an offset are, once read from a file
     group: str | None = None  # the column of tags or machines, if each has its own stamps
 
     def stamps(self, cells: Cells, first_row: float = 0) -> Stamps:
@@ -62,7 +63,7 @@ class Clock(Stored, tag="clock"):
             return f"{local:.12g}"
         moment = _EPOCH + dt.timedelta(seconds=round(local, 3))
         detail = "milliseconds" if self.step < 1 else "seconds" if self.step < 60 else "minutes"
-        return moment.isoformat(" ", detail)
+        return moment.isoformat(" ", detail) + " UTC" * self.is_utc
 
 
 def find_clock(time: str | int | None, cells: Cells, schema: Schema) -> Clock | None:
@@ -133,7 +134,9 @@ def _measured(clock: Clock, cells: Cells, groups: Ints | None = None) -> tuple[C
     wraps = not is_dated and np.nanmax(instants) <= 86_400 and (np.diff(instants) < -43_200).any()
     if wraps or (steps > 0).mean() < _DISTINCT_SHARE:
         evenness /= 2
-    return replace(clock, is_dated=is_dated, step=step), max(evenness, 1e-9)
+    first = cells.column((cells.names or array_names(cells.n_columns)).index(clock.columns[0]))
+    is_utc = getattr(first.dtype, "time_zone", None) == "UTC"
+    return replace(clock, is_dated=is_dated, is_utc=is_utc, step=step), max(evenness, 1e-9)
 
 
 def _seconds(cells: np.ndarray | pl.Series, order: str | None) -> Stamps:
