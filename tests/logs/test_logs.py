@@ -209,3 +209,19 @@ def test_each_tag_of_a_long_log_has_its_own_normal_and_past(tmp_path):
         monitor = model.monitor(tmp_path / "state")
     np.testing.assert_allclose(scores, result["score"])
     assert "never seen" in model.check(rows[:1].with_columns(tag=pl.lit("new")))["reason"][0]
+
+
+def test_codes_among_the_training_rows_do_not_hide_that_a_column_wanders():
+    with pytest.warns(ok.OffkilterWarning, match="look wrong"):
+        model = ok.Auto().fit(changed(GOOD, "level", np.arange(20, 1000, 50), lambda x: 9999))
+    assert np.mean(model.predict(changed(NEW, "level", slice(None), lambda x: x + 60)) == -1) < 0.03
+    assert model.predict(changed(NEW, "level", 50, lambda x: x + 10))[50] == -1
+
+
+def test_a_log_without_numbers_is_judged_row_by_row():
+    table = GOOD.select(
+        "time", state=pl.Series(np.random.default_rng(0).choice(["on", "off"], 1000))
+    )
+    assert ok.Auto().fit(table).predict(
+        table[:2].with_columns(state=pl.Series(["on", "x"]))
+    ).tolist() == [1, -1]

@@ -47,6 +47,7 @@ def add_log_blame(
         blame[name] = np.where(raised & (columns == j), 2 * top, blame[name])
 
 
+@np.errstate(all="ignore")
 def add_levels(expected: dict[str, Any], fitted: FittedModel, trace: Trace) -> None:
     """An expected change becomes an expected value."""
     assert fitted.log is not None

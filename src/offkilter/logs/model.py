@@ -35,9 +35,11 @@ class Log(Stored, tag="log"):
 
     @classmethod
     def fit(cls, clock: Clock, stamps: Stamps, numbers: Floats) -> Log:
+        if not numbers.size:
+            return cls.plain(clock, 0)
         nothing = np.full(numbers.shape[1], np.nan)
         ordered = put_in_order(stamps.instants, numbers, clock.step, np.nan, nothing)
-        x = np.where(np.isfinite(numbers), numbers, np.nan)[ordered.order]
+        x = _without_gross_values(numbers[ordered.order])
         z = x.clip(*np.nanquantile(x, [0.01, 0.99], axis=0))
         z, local = (z - np.nanmean(z, axis=0)) / np.nanstd(z, axis=0), stamps.local[ordered.order]
         dated = ~np.isnan(local)
@@ -131,7 +133,7 @@ class Streams(Stored, tag="log-streams"):
                 log = Log.plain(clock, numbers.shape[1])
             if len(own):
                 x = log.sequence(times, numbers[own], codes[own], log.start()).numbers
-                means[level], scales[level] = _mean_and_spread(np.where(np.isfinite(x), x, np.nan))
+                means[level], scales[level] = _mean_and_spread(_without_gross_values(x))
             logs.append(log)
         return cls(np.array([category]), tuple(logs), means, scales)
 
@@ -162,10 +164,16 @@ def by_level(levels: Ints) -> Iterator[tuple[int, Ints]]:
     return zip(found.tolist(), np.split(order, starts[1:]), strict=False)
 
 
+def _without_gross_values(x: Floats) -> Floats:
+    """The rows are screened only later, once slow columns have become changes."""
+    x = np.where(np.isfinite(x), x, np.nan)
+    low, high = np.nanquantile(x, [0.1, 0.9], axis=0) if x.size else (0, 0)
+    return np.where(
+        abs(x - (low + high) / 2) <= np.where(high > low, 5 * (high - low), np.inf), x, np.nan
+    )
+
+
 def _mean_and_spread(x: Floats) -> tuple[Floats, Floats]:
-    """Gross values count for little. Few rows leave the spread in doubt, so it is widened."""
-    low, high = np.nanquantile(x, [0.1, 0.9], axis=0)
-    is_near = abs(x - (low + high) / 2) <= np.where(high > low, 5 * (high - low), np.inf)
-    x = np.where(is_near, x, np.nan)
+    """Few rows leave the spread in doubt, so it is widened."""
     mean, spread = np.nanmean(x, axis=0), np.nanstd(x, axis=0) * (1 + _PRIOR_ROWS / len(x))
     return mean, np.where(spread > 0, spread, 1e-6 * abs(mean) + 1e-12)
