@@ -6,6 +6,8 @@ import pytest
 from made_logs import HOUR, START, changed, plant
 
 import offkilter as ok
+from offkilter.logs.order import BEGINS, FOLLOWS
+from offkilter.logs.residuals import prediction_errors
 
 GOOD, NEW = plant(1000), plant(400, 1000, seed=1)
 
@@ -225,3 +227,11 @@ def test_a_log_without_numbers_is_judged_row_by_row():
     assert ok.Auto().fit(table).predict(
         table[:2].with_columns(state=pl.Series(["on", "x"]))
     ).tolist() == [1, -1]
+
+
+def test_prediction_errors_are_those_of_the_matrix_product():
+    rng = np.random.default_rng(0)
+    z, weights = rng.normal(size=(50, 3)), rng.normal(0, 0.2, (10, 3))
+    errors = prediction_errors(z, np.r_[BEGINS, [FOLLOWS] * 49], weights, np.zeros((3, 3)))
+    assert np.isnan(errors[:2]).all()
+    np.testing.assert_allclose(errors[2:], np.c_[np.ones(48), z[2:], z[1:-1], z[:-2]] @ weights)

@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import signal
+from scipy import optimize, signal
 
 import offkilter as ok
+from offkilter.preprocessing.decimals import _best_moves
 from offkilter.stats.dependence import autocorrelation_time
 
 
@@ -139,3 +140,12 @@ def test_a_new_code_counts_but_other_decimals_of_a_known_one_do_not():
     model = ok.Auto().fit(np.c_[rng.normal(size=(1000, 8)), rng.choice(codes, 1000)])
     known, rounded, new = model.anomaly_score(np.c_[np.zeros((3, 8)), [190.25, 190.3, 192.25]])
     assert rounded == pytest.approx(known, abs=0.05) and new > known + 0.5
+
+
+def test_the_best_moves_within_rounding_are_scipys():
+    for rng in map(np.random.default_rng, range(30)):
+        root = rng.normal(size=(6, 6)) * 10 ** rng.uniform(-1, 2, (6, 1))
+        z, limits = rng.normal(size=6), rng.uniform(0.1, 1, 6)
+        moves = _best_moves((root.T @ root @ z)[None], root.T @ root, limits[None])[0]
+        best = optimize.lsq_linear(root, -root @ z, (-limits, limits), "bvls", tol=1e-14).x
+        np.testing.assert_allclose(moves, best, atol=1e-5)
