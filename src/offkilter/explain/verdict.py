@@ -21,7 +21,7 @@ from offkilter.wording import listed
 type State = Literal["normal", "abnormal", "inconclusive"]
 
 _MOST_EPISODES = 8
-_MOST_DRIFTS = 5
+_MOST_DRIFTS = 3
 
 
 class Verdict(NamedTuple):
