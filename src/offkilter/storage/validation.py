@@ -102,6 +102,8 @@ def _check_links(part: Any, given: Columns, visit: Visit) -> Columns | None:
         case "log":
             _require(part.n_numbers == given.n_numbers and part.clock.step > 0, part, "n_numbers")
             visit(tuple(_fields(part).values()), given)
+        case "smoothing":
+            _require(0 < part.weight <= 1, part, "weight")
         case "log-streams":
             _require(
                 len(part.logs) == len(part.means) == given.n_levels[part.category[0]] + 1,
