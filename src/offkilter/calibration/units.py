@@ -7,6 +7,7 @@ import polars as pl
 
 from offkilter.arrays import Floats, Ints
 from offkilter.stats.dependence import lag_correlations, may_depend
+from offkilter.stats.values import count_values
 
 _MOST_VALUES_OF_A_SETTING = 3
 
@@ -50,7 +51,7 @@ def free_variation(x: Floats) -> tuple[Floats, Floats]:
     z = centred / np.where(scale > 0, scale, np.inf)
     steps = np.diff(x, axis=0)
     is_sorted = ~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0)
-    is_setting = (np.diff(np.sort(x.T)) > 0).sum(axis=1) < _MOST_VALUES_OF_A_SETTING
+    is_setting = count_values(x) <= _MOST_VALUES_OF_A_SETTING
     if (fixed := (is_sorted | is_setting) & (scale > 0)).any():
         # What follows a sorted column may do so along a curve.
         place = np.linspace(-1, 1, len(x))[:, None] ** np.arange(

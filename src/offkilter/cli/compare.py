@@ -93,7 +93,7 @@ def compare(
             random_state=plan.seed,
             alpha=alpha,
             n_jobs=jobs,
-            **({} if time is None else {"time": None if time.lower() == "none" else time}),
+            **models.time_parameter(time),
             **models.column_parameters(choices, table.frame.columns),
         )
     for method, error in comparison.failures.items():

@@ -42,6 +42,11 @@ def column_parameters(columns: Columns, names: list[str]) -> dict[str, Any]:
     return {option: list(dict.fromkeys(each)) or None for option, each in chosen.items()}
 
 
+def time_parameter(time: str | None) -> dict[str, Any]:
+    """The detectors' `time`, if --time was given."""
+    return {} if time is None else {"time": None if time.lower() == "none" else time}
+
+
 def new_detector(fitting: Fitting, jobs: int | None) -> Any:
     """Unfitted, and with no columns chosen yet."""
     for_hotelling = fitting.robust or fitting.subgroup is not None
@@ -56,8 +61,7 @@ def new_detector(fitting: Fitting, jobs: int | None) -> Any:
         "random_state": fitting.seed,
     }
     parameters = {name: value for name, value in parameters.items() if value is not None}
-    if fitting.time is not None:
-        parameters["time"] = None if fitting.time.lower() == "none" else fitting.time
+    parameters |= time_parameter(fitting.time)
     for setting in fitting.settings or ():
         name, equals, value = setting.partition("=")
         if not equals:

@@ -228,18 +228,12 @@ class Detector(_DeclaredParameters):
         >>> ok.Auto().fit(good).findings(today)
         <Findings: 1 of 2 rows flagged>
         """
-        return self._findings(X, fdr, cut, reasons)
+        findings, rows = self._row_findings(X, fdr, cut, reasons)
+        return self._with_evidence(findings, None if X is None else rows)
 
-    def _findings(
-        self,
-        X: Any,
-        fdr: float | None,
-        cut: float | None = None,
-        reasons: bool = True,
-        past: Past | None = None,
-    ) -> Findings:
-        findings, rows = self._row_findings(X, fdr, cut, reasons, past)
-        evidence = self._monitored.evidence(findings.p_values, None if X is None else rows)
+    def _with_evidence(self, findings: Findings, rows: Rows | None) -> Findings:
+        """`rows` is None for the training rows."""
+        evidence = self._monitored.evidence(findings.p_values, rows)
         if (log := self.fitted_.log) is not None:
             episodes = findings._episodes(log.pace, MOST_EPISODES)
             evidence = evidence._replace(episodes=tuple(episodes), pace=log.pace)
@@ -283,7 +277,12 @@ class Detector(_DeclaredParameters):
         why = find_reasons(fitted, rows, written, by_itself, self.n_jobs) if reasons else {}
         if reasons and trace is not None:
             why = with_log_reasons(fitted, trace, np.flatnonzero(flagged).tolist(), why)
-        return Findings(scores, p, flagged, why, fitted.threshold, fitted.alpha, fdr, trace), rows
+        findings = Findings(scores, p, flagged, why, fitted.threshold, fitted.alpha, fdr, trace)
+        return self._amended(findings, is_own=X is None), rows
+
+    def _amended(self, findings: Findings, is_own: bool) -> Findings:
+        """A method's last word on what was found. `is_own` is true for the training rows."""
+        return findings
 
     @overload
     def episodes(self, X: None = None) -> Any: ...

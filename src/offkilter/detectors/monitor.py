@@ -15,6 +15,7 @@ from offkilter.logs.rows import Past
 from offkilter.tables.formats.atomic import atomic_write
 from offkilter.tables.frame_types import Frame, TableLike
 from offkilter.tables.frames import FrameStyle
+from offkilter.tables.rows import Rows
 
 _MANY_LATE = 20
 
@@ -55,7 +56,7 @@ class Monitor:
         >>> ok.Auto(time="rows").fit(good).monitor().check(today[1])["flagged"].item()
         True
         """
-        return FrameStyle.of(X).frame(self._step(self._model._row_findings, X)[0].columns())
+        return FrameStyle.of(X).frame(self._step(X)[0].columns())
 
     def findings(self, X: Any, *, fdr: float | None = None, cut: float | None = None) -> Findings:
         """As `Detector.findings`, for the log's next rows.
@@ -69,17 +70,19 @@ class Monitor:
         >>> ok.Auto(time="rows").fit(good).monitor().findings(today)
         <Findings: 1 of 2 rows flagged>
         """
-        return self._step(self._model._findings, X, fdr, cut)
+        return self._model._with_evidence(*self._step(X, fdr, cut))
 
-    def _step(self, find: Any, X: Any, fdr: float | None = None, cut: float | None = None) -> Any:
+    def _step(
+        self, X: Any, fdr: float | None = None, cut: float | None = None
+    ) -> tuple[Findings, Rows]:
         """A piece that is refused leaves the past as it was."""
         past = self._past and self._past.copy()
-        found = find(X, fdr, cut, past=past)
-        trace = (found if isinstance(found, Findings) else found[0])._trace
+        findings, rows = self._model._row_findings(X, fdr, cut, past=past)
+        trace = findings._trace
         if self._past is not None and trace is not None:
             _warn_if_late(np.count_nonzero(trace.rows.stamps.instants < self._past.instant[0]))
         self._past = past
-        return found
+        return findings, rows
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the recent past, for `Detector.monitor`. The file is replaced whole or not at all.

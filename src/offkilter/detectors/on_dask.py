@@ -1,7 +1,6 @@
 """`check` for a Dask DataFrame. Dask only divides the work and merges its results."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,7 @@ def check_log(monitor: Any, frame: Any, fdr: float | None) -> Any:
 
 def _followed(monitor: Any, part: Any, fdr: float | None) -> tuple[Any, Any]:
     monitor = monitor._next()  # a task may be run twice
-    return _checked(part, partial(monitor._step, monitor._model._row_findings), fdr), monitor
+    return _checked(part, monitor._step, fdr), monitor
 
 
 def _with_fdr(result: Any, meta: Any, fdr: float) -> Any:

@@ -14,7 +14,7 @@ from offkilter.logs.residuals import SPIKE
 from offkilter.logs.rows import CYCLE, JUMP, SCATTER, SHIFT, Past, Sequenced, Signal
 from offkilter.native.compiling import kernel
 from offkilter.native.matrices import all_finite
-from offkilter.stats.dependence import are_independent, autocorrelation_time
+from offkilter.stats.dependence import are_independent, autocorrelation_time, centred
 from offkilter.stored import Stored
 from offkilter.tables.clock import Clock
 
@@ -71,8 +71,8 @@ class Charts(Stored, tag="log-charts"):
         tops = np.maximum(np.quantile(largest, 0.99, axis=1) - centres, 1)
         # The averages hold few independent values, and fewer if the errors themselves are slow.
         tops[:JUMP] *= 1 + 1 / np.sqrt(n * _SMOOTHING)
-        units[:JUMP] *= 1 + 20 * autocorrelation_time(_centred(errors)) / n
-        is_independent = are_independent(_centred(left))
+        units[:JUMP] *= 1 + 20 * autocorrelation_time(centred(errors)) / n
+        is_independent = are_independent(centred(left))
         units[SHIFT] *= np.where(is_independent, _SHIFT_IF_INDEPENDENT, _SHIFT_IF_DEPENDENT)
         return replace(self, units=units, centres=centres, tops=tops)
 
@@ -118,10 +118,6 @@ class Charts(Stored, tag="log-charts"):
         sizes = np.where(kinds == SCATTER, 1 + own / self.error_sizes[at], own * units)
         usual = np.where(kinds == CYCLE, units * self.units[CYCLE, at], units)
         return Signal(surprisals, kinds, self.columns[at], sizes, usual, age)
-
-
-def _centred(x: Floats) -> Floats:
-    return np.nan_to_num(x - np.nanmean(x, axis=0))
 
 
 @kernel

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from offkilter.arrays import Floats, Ints
 from offkilter.logs.order import APART, FOLLOWS, Ordered
 from offkilter.native.compiling import kernel
-from offkilter.stats.dependence import autocorrelation_time
+from offkilter.stats.dependence import autocorrelation_time, centred
 from offkilter.stats.values import FEW_VALUES, count_values
 from offkilter.stored import Stored
 
@@ -38,8 +38,7 @@ class Levels(Stored, tag="levels"):
         steps = np.diff(x, axis=0)[ordered.links[1:] == FOLLOWS]
         rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
         is_meter = (rises >= 2 * FEW_VALUES) & (falls <= 0.03 * rises)
-        centred = np.nan_to_num(left - np.nanmean(left, axis=0))
-        is_slow = len(x) < _SLOW * autocorrelation_time(centred)
+        is_slow = len(x) < _SLOW * autocorrelation_time(centred(left))
         is_slow &= (count_values(x) >= FEW_VALUES) & (_explained_shares(steps) < _TIGHT)
         columns = np.flatnonzero(is_meter | is_slow)
         own, zeros, wide = (
@@ -75,11 +74,11 @@ class Levels(Stored, tag="levels"):
 
 
 def _explained_shares(steps: Floats) -> Floats:
-    centred = np.nan_to_num(steps - np.nanmean(steps, axis=0))
-    n, width = centred.shape
+    steps = centred(steps)
+    n, width = steps.shape
     if n < 3 * width:
         return np.zeros(width)
-    z = np.nan_to_num(centred / centred.std(axis=0))
+    z = np.nan_to_num(steps / steps.std(axis=0))
     return 1 - 1 / np.linalg.inv(z.T @ z / n + 1e-6 * np.eye(width)).diagonal()
 
 

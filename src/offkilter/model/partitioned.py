@@ -209,9 +209,14 @@ def _gathered(
 ) -> Gathered:
     rows = encoding.rows(number, cells)
     n, start = rows.n_rows, starts[number]
-    own = positions[slice(*np.searchsorted(positions, [start, start + n]))] - start
+    own = _within(positions, start, n)
     ranges, summary = rows.ranges if n else None, rows.summary if n and summed else None
     return Gathered((n,), rows.held.block(own), ranges, summary)
+
+
+def _within(positions: Ints, start: int, count: int) -> Ints:
+    """Those of the sorted positions that fall in a part, counted from its start."""
+    return positions[slice(*np.searchsorted(positions, [start, start + count]))] - start
 
 
 def _table_positions(partitions: Partitions, encoding: Encoding, positions: Ints) -> Ints:
@@ -224,7 +229,7 @@ def _table_positions(partitions: Partitions, encoding: Encoding, positions: Ints
 
 def _located(encoding: Encoding, positions: Ints, number: int, cells: Cells) -> _Results:
     rows, start = encoding.rows(number, cells), sum(encoding.counts[:number])
-    own = positions[slice(*np.searchsorted(positions, [start, start + rows.n_rows]))] - start
+    own = _within(positions, start, rows.n_rows)
     return _Results([sum(encoding.lengths[:number]) + rows.table_positions(own)])
 
 
@@ -239,7 +244,7 @@ def _keys_of_part(
     lengths: tuple[int, ...], columns: list[int], rows: Ints, number: int, cells: Cells
 ) -> _Results:
     start = sum(lengths[:number])
-    own = rows[slice(*np.searchsorted(rows, [start, start + cells.n_rows]))] - start
+    own = _within(rows, start, cells.n_rows)
     return _Results([copied(pl.DataFrame(cells.gather(columns, own)))] * bool(len(own)))
 
 

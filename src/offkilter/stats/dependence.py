@@ -8,6 +8,11 @@ from offkilter.arrays import Floats, Mask
 _FEWEST_ROWS, _N_STRETCHES = 30, 10
 
 
+def centred(x: Floats) -> Floats:
+    """Each column less its mean, with 0 for a blank."""
+    return np.nan_to_num(x - np.nanmean(x, axis=0))
+
+
 def autocorrelation_time(z: Floats) -> Floats:
     """For each column of centred rows, how many rows in a run are worth one independent row.
 

@@ -13,7 +13,7 @@ from offkilter.errors import OffkilterError
 from offkilter.stored import Stored
 from offkilter.tables.formats import dates
 from offkilter.tables.formats.forking import check_threads
-from offkilter.tables.frames import Cells, array_names
+from offkilter.tables.frames import Cells
 from offkilter.tables.schema import Schema, select
 from offkilter.tables.values import as_codes
 
@@ -46,12 +46,9 @@ class Clock(Stored, tag="clock"):
         if not self.columns:
             places = first_row + np.arange(cells.n_rows, dtype=float)
             return Stamps(places, places)
-        names = cells.names or array_names(cells.n_columns)
-        if not cells.n_rows or not set(self.columns) <= set(names):
+        if not cells.n_rows or not set(self.columns) <= set(cells.labels):
             return Stamps(*np.full((2, cells.n_rows), np.nan))
-        parts = [
-            _seconds(cells.column(names.index(name)), self.date_order) for name in self.columns
-        ]
+        parts = [_seconds(cells.named(name), self.date_order) for name in self.columns]
         return Stamps(*np.sum(parts, axis=0))
 
     def text(self, local: float) -> str:
@@ -92,7 +89,7 @@ def find_clock(time: str | int | None, cells: Cells, schema: Schema) -> Clock | 
             _measured(
                 replace(clock, group=tag.name),
                 cells,
-                as_codes(cells.column(names.index(tag.name)), tag.code_of),
+                as_codes(cells.named(tag.name), tag.code_of),
             )
             for clock, _ in found
             for tag in tags
@@ -108,7 +105,7 @@ def find_clock(time: str | int | None, cells: Cells, schema: Schema) -> Clock | 
 
 
 def _orders(columns: tuple[str, ...], cells: Cells) -> tuple[str | None, ...]:
-    first = cells.column((cells.names or array_names(cells.n_columns)).index(columns[0]))
+    first = cells.named(columns[0])
     is_text = isinstance(first, pl.Series) and first.dtype == pl.String
     return _ORDERS if is_text and not _ISO.fullmatch(str(first[0])) else (None,)
 
@@ -134,7 +131,7 @@ def _measured(clock: Clock, cells: Cells, groups: Ints | None = None) -> tuple[C
     wraps = not is_dated and np.nanmax(instants) <= 86_400 and (np.diff(instants) < -43_200).any()
     if wraps or (steps > 0).mean() < _DISTINCT_SHARE:
         evenness /= 2
-    first = cells.column((cells.names or array_names(cells.n_columns)).index(clock.columns[0]))
+    first = cells.named(clock.columns[0])
     is_utc = getattr(first.dtype, "time_zone", None) == "UTC"
     return replace(clock, is_dated=is_dated, is_utc=is_utc, step=step), max(evenness, 1e-9)
 

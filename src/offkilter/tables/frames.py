@@ -29,6 +29,14 @@ class Cells:
     def column(self, position: int) -> np.ndarray | pl.Series:
         return self.data[:, position] if isinstance(self.data, np.ndarray) else self.data[position]
 
+    @property
+    def labels(self) -> list[str]:
+        """The columns' names, which in a plain array are x0, x1 and so on."""
+        return self.names or array_names(self.n_columns)
+
+    def named(self, label: str) -> np.ndarray | pl.Series:
+        return self.column(self.labels.index(label))
+
     def cell(self, row: int, position: int) -> Any:
         return self.column(position)[row]
 
@@ -61,7 +69,7 @@ def as_cells(table: Any) -> Cells:
 def as_polars(table: Any) -> pl.DataFrame:
     """Any supported table as a polars frame. An array's columns are named x0, x1, ..."""
     cells = as_cells(table)
-    names = cells.names or array_names(cells.n_columns)
+    names = cells.labels
     return pl.DataFrame({name: cells.column(at) for at, name in enumerate(names)})
 
 

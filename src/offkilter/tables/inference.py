@@ -7,7 +7,7 @@ import numpy as np
 from offkilter.errors import OffkilterError
 from offkilter.tables import kinds
 from offkilter.tables.column import Column
-from offkilter.tables.frames import Cells, array_names
+from offkilter.tables.frames import Cells
 from offkilter.tables.schema import Schema, Selection, select
 from offkilter.tables.values import as_numbers
 
@@ -25,7 +25,7 @@ class ColumnChoice:
     def infer(self, cells: Cells) -> Schema:
         if self.settled is not None:
             return self.settled
-        names = cells.names or array_names(cells.n_columns)
+        names = cells.labels
         given, plain = self._options(names), np.zeros(len(names), bool)
         if cells.names is None and isinstance(cells.data, np.ndarray):
             plain = kinds.plain_measurements(cells.data)

@@ -9,7 +9,7 @@ import polars as pl
 from offkilter.errors import OffkilterError
 from offkilter.tables import kinds
 from offkilter.tables.column import Column
-from offkilter.tables.frames import Cells, array_names
+from offkilter.tables.frames import Cells
 from offkilter.tables.schema import Schema, Selection, select
 from offkilter.tables.tallies import DRAWN_ROWS, Draw, Levels, Numbers, copied, joined
 from offkilter.tables.values import as_numbers, holds_numbers
@@ -27,7 +27,7 @@ class Survey:
     @classmethod
     def of(cls, number: int, cells: Cells, counted: Selection = None) -> Survey:
         """The levels of the `counted` columns are counted even where they are numbers."""
-        names = cells.names or array_names(cells.n_columns)
+        names = cells.labels
         frame = pl.DataFrame({name: _typed(cells.column(at)) for at, name in enumerate(names)})
         wanted = select(counted, names, "categorical")
 

@@ -15,7 +15,6 @@ from offkilter.detectors.hotelling.mahalanobis import MahalanobisScorer
 from offkilter.detectors.hotelling.subgroups import Subgroups, fit_chart
 from offkilter.errors import OffkilterError
 from offkilter.explain.findings import Findings
-from offkilter.logs.rows import Past
 from offkilter.model.calibrating import Null
 from offkilter.model.fitted import FittedModel
 from offkilter.model.sources import InMemory, TrainingSet
@@ -143,21 +142,11 @@ class Hotelling(Detector):
             return scorer.fitted_limit(self.alpha_) / scorer.divisor
         return self.threshold_ * (2 - scorer.inflation) / scorer.inflation
 
-    def _row_findings(
-        self,
-        X: Any,
-        fdr: float | None,
-        cut: float | None = None,
-        reasons: bool = True,
-        past: Past | None = None,
-    ) -> tuple[Findings, Rows]:
-        findings, rows = super()._row_findings(X, fdr, cut, reasons, past)
+    def _amended(self, findings: Findings, is_own: bool) -> Findings:
         if self.subgroup is not None:
             for each in findings.reasons.values():
                 each[0] = each[0]._replace(text=f"subgroup mean: {each[0].text}")
-        if X is None:
-            return replace(findings, threshold=self.training_threshold_), rows
-        return findings, rows
+        return replace(findings, threshold=self.training_threshold_) if is_own else findings
 
     def _check_own_parameters(self) -> None:
         if self.subgroup is not None and self.time is not None:
