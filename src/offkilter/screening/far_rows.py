@@ -108,11 +108,12 @@ def _describe(modes: RareModes, names: list[str]) -> str:
 
 def _far_groups(rows: TrainingRows) -> Iterator[_Group]:
     """The sample sets the fences, and every row is held against them."""
-    sample, (least, most) = rows.sample.numbers, rows.ranges
-    for j in suspect_columns(sample, rows.ranges, rows.n_rows).tolist():
+    sample = rows.sample.numbers
+    growth, suspects = rows.n_rows / len(sample), suspect_columns(sample, rows.ranges, rows.n_rows)
+    cores = {j: core for j in suspects.tolist() if (core := find_core(sample[:, j], growth))}
+    far, block = _beyond_fences(rows, cores)
+    for j, core in cores.items():
         column = np.ascontiguousarray(sample[:, j])
-        if (core := find_core(column, rows.n_rows / len(column))) is None:
-            continue
         low, high = core.fences
         if (stretch := find_stretch(column, core)) is not None:
             ends = np.concatenate([[-1], rows.sample_positions, [rows.n_rows]])
@@ -123,17 +124,28 @@ def _far_groups(rows: TrainingRows) -> Iterator[_Group]:
             others = np.sort(np.delete(column, slice(stretch.first, stretch.last + 1)))
             rest = Core(others[(others > low) & (others < high)], core.fences)
             yield _Group(j, rest, positions, rows.at(positions), is_stretch=True)
-        for side, fence, extreme in ((-1, low, least[j]), (1, high, most[j])):
-            if side * extreme > side * fence:
-                positions = rows.find(partial(_is_beyond, j, side, fence))
-                if len(positions):
-                    in_a_run = positions[-1] - positions[0] < 1.1 * len(positions)
-                    is_stretch = in_a_run and len(positions) >= _FEWEST_IN_A_MODE
-                    yield _Group(j, core, positions, rows.at(positions), bool(is_stretch))
+        for side in (block.numbers[:, j] < low, block.numbers[:, j] > high):
+            if len(positions := far[side]):
+                in_a_run = positions[-1] - positions[0] < 1.1 * len(positions)
+                is_stretch = in_a_run and len(positions) >= _FEWEST_IN_A_MODE
+                yield _Group(j, core, positions, block.take(side), bool(is_stretch))
 
 
-def _is_beyond(column: int, side: int, fence: float, block: Block) -> Mask:
-    return side * block.numbers[:, column] > side * fence
+def _beyond_fences(rows: TrainingRows, cores: dict[int, Core]) -> tuple[Ints, Block]:
+    """The positions and the rows, found in one pass however many columns have far values."""
+    least, most = rows.ranges
+    fences = {
+        j: core.fences
+        for j, core in cores.items()
+        if least[j] < core.fences[0] or most[j] > core.fences[1]
+    }
+    far = rows.find(partial(_is_beyond, fences)) if fences else np.empty(0, np.intp)
+    return far, rows.at(far)
+
+
+def _is_beyond(fences: dict[int, tuple[float, float]], block: Block) -> Mask:
+    x, (low, high) = block.numbers[:, list(fences)], np.array(list(fences.values())).T
+    return ((x < low) | (x > high)).any(axis=1)
 
 
 def _has_own_level(group: _Group, rows: TrainingRows) -> bool:
