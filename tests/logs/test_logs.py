@@ -235,3 +235,21 @@ def test_prediction_errors_are_those_of_the_matrix_product():
     errors = prediction_errors(z, np.r_[BEGINS, [FOLLOWS] * 49], weights, np.zeros((3, 3)))
     assert np.isnan(errors[:2]).all()
     np.testing.assert_allclose(errors[2:], np.c_[np.ones(48), z[2:], z[1:-1], z[:-2]] @ weights)
+
+
+def test_contamination_is_the_share_of_a_logs_own_rows_that_get_flagged():
+    log = changed(GOOD, "flow", slice(400, 460), lambda x: x + 0.8)
+    assert ok.Auto(contamination=0.05).fit(log).check()["flagged"].mean() == pytest.approx(
+        0.05, abs=0.002
+    )
+
+
+def test_a_log_learnt_from_its_end_names_rows_by_their_place_in_the_whole(monkeypatch):
+    dd = pytest.importorskip("dask.dataframe")
+    monkeypatch.setattr("offkilter.model.sources._MOST_LOG_CELLS", 5000)
+    log = changed(plant(3000), "flow", 2500, lambda x: 9999).to_pandas()
+    with pytest.warns(ok.OffkilterWarning, match="data row 2,501"):
+        model = ok.Auto().fit(dd.from_pandas(log, 3))
+    assert (
+        model.set_apart_["row"].to_list() == [2500] and "last 1,000 of 3,000" in model.limit_note_
+    )

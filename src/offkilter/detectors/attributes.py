@@ -104,14 +104,16 @@ class FittedState(BaseEstimator):
             p = self._own_p_values(scores)
             strays = [row for row, _ in table.stray_cells]
             p[strays] = fitted.p_values(scores[strays])
-            if (trace := vars(self).get("_own_trace")) is not None:
-                raised = with_signal(fitted, scores, trace)
-                scores, p = (
-                    raised,
-                    np.where(raised > scores, np.minimum(p, fitted.p_values(raised)), p),
-                )
-            self._training = scores, p
+            raised = self._with_own_past(scores)
+            at = raised > scores
+            p[at] = np.minimum(p[at], fitted.p_values(raised[at]))
+            self._training = raised, p
         return self._training
+
+    def _with_own_past(self, statistics: Floats) -> Floats:
+        """The training rows' statistics, raised in a log by the evidence from their order."""
+        trace = vars(self).get("_own_trace")
+        return statistics if trace is None else with_signal(self.fitted_, statistics, trace)
 
     def _own_p_values(self, statistics: Floats) -> Floats:
         """P-values of the fitted rows, whose own scores are too low to be read as new rows'."""

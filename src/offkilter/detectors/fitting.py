@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from narwhals.dependencies import is_dask_dataframe
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Ints
 from offkilter.detectors.attributes import FittedState
 from offkilter.detectors.parameters import (
     is_number,
@@ -18,6 +18,8 @@ from offkilter.detectors.parameters import (
     seed_from,
 )
 from offkilter.errors import OffkilterError
+from offkilter.logs.model import Log
+from offkilter.logs.rows import Sequenced
 from offkilter.model import intake, log_stages
 from offkilter.model.calibrating import HeldOut, Null, calibrate
 from offkilter.model.held_out import cross_fit
@@ -123,19 +125,27 @@ class Fitting(FittedState):
 
     @np.errstate(all="ignore")
     def _fit_log(self, found: LogRows, scanning: bool) -> Self:
-        source, schema, clock, note = found
-        intake.require_variation(schema)
-        training, log, rows = as_log(source.encode(schema, self._seed()), clock, source.cells)
-        intake.require_values(training.rows.n_rows)
-        self._learn(training, scanning)
+        log, rows, apart = self._learn_from_log(found, scanning)
         codes = self._fitted_table().rows.codes
-        log = fit_charts(replace(self.fitted_, log=log), log, rows, codes)
+        log = fit_charts(replace(self.fitted_, log=log), log, rows, codes, apart)
         self.fitted_ = replace(self.fitted_, log=log)
         self._own_trace = Trace(
             rows, log_stages.signal(self.fitted_, log, rows, codes, log.start())
         )
-        self.limit_note_ += note
+        if self.contamination is not None:
+            self._set_limit(self._fitted_table().rows)
+        self.limit_note_ += found.note
         return self
+
+    def _learn_from_log(
+        self, found: LogRows, scanning: bool, plain: bool = False
+    ) -> tuple[Log, Sequenced, Ints]:
+        """Fit the method, and give the log's first stages, its rows, and those set apart."""
+        intake.require_variation(found.schema)
+        training, log, rows = as_log(found.source.encode(found.schema, self._seed()), found, plain)
+        intake.require_values(training.rows.n_rows)
+        self._learn(training, scanning)
+        return log, rows, np.asarray(self.set_apart_["row"]) - found.first_row
 
     def _learn(self, training: TrainingSet, scanning: bool = False) -> Self:
         with threads.using(self.n_jobs), np.errstate(all="ignore"):
@@ -202,7 +212,9 @@ class Fitting(FittedState):
         fitted, by_hand = self.fitted_, is_number(self.limit)
         threshold = self.limit if by_hand else self._named_threshold(str(self.limit))
         if self.contamination is not None:
-            threshold = _cut(fitted.statistics(own, self.n_jobs), self.contamination)
+            threshold = _cut(
+                self._with_own_past(fitted.statistics(own, self.n_jobs)), self.contamination
+            )
             self.limit_ = "contamination"
             self.limit_note_ = f"The limit flags {self.contamination:.3%} of the training rows."
         elif threshold is not None:

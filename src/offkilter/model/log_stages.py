@@ -11,12 +11,11 @@ from offkilter.logs.charts import Charts
 from offkilter.logs.model import Log, Streams, by_level
 from offkilter.logs.rows import Past, Sequenced, Signal
 from offkilter.model.fitted import FittedModel
-from offkilter.model.sources import TrainingSet
+from offkilter.model.sources import LogRows, TrainingSet
 from offkilter.model.training import TrainingRows
 from offkilter.native import threads
 from offkilter.native.matrices import all_finite
-from offkilter.tables.clock import FEWEST_ROWS, Clock, Stamps
-from offkilter.tables.frames import Cells
+from offkilter.tables.clock import FEWEST_ROWS, Stamps
 from offkilter.tables.rows import Block, Rows
 
 _MOST_CELLS = 2_000_000  # that the charts learn from: the latest rows
@@ -37,10 +36,11 @@ class Trace(NamedTuple):
 
 
 def as_log(
-    training: TrainingSet, clock: Clock, cells: Cells, plain: bool = False
+    training: TrainingSet, found: LogRows, plain: bool = False
 ) -> tuple[TrainingSet, Log, Sequenced]:
     """The rows to learn from are in time order, with slow columns as changes."""
-    table, stamps = training.table, clock.stamps(cells)
+    table, clock = training.table, found.clock
+    stamps = clock.stamps(found.source.cells)
     assert table is not None
     given = table.rows.copy()
     numbers = np.asarray(given.numbers)
@@ -60,7 +60,12 @@ def as_log(
     sequenced = log.sequence(stamps, numbers, given.codes, log.start())
     rows, order = in_table_order(log, sequenced, given.codes), sequenced.ordered.order
     held = rows.only(order if table.usable is None else order[np.isin(order, table.usable)])
-    learnt = TrainingRows(held, training.rows.one_hot, training.rows.seed)
+    learnt = TrainingRows(
+        held,
+        training.rows.one_hot,
+        training.rows.seed,
+        in_table=found.first_row + np.arange(len(rows)),
+    )
     return (
         TrainingSet(training.schema, learnt, replace(table, rows=rows, fingerprint=None)),
         log,
@@ -68,17 +73,16 @@ def as_log(
     )
 
 
-def fit_charts(fitted: FittedModel, log: Log, rows: Sequenced, codes: Ints) -> Log:
-    """Rows that were set apart or have no stamp teach nothing."""
+def fit_charts(fitted: FittedModel, log: Log, rows: Sequenced, codes: Ints, apart: Ints) -> Log:
+    """Rows that were set `apart` or have no stamp teach nothing."""
     if log.streams is not None and rows.streams is not None:
         logs = list(log.streams.logs)
         for level, own in by_level(rows.streams):
             if len(own) >= FEWEST_ROWS:
-                logs[level] = fit_charts(fitted, logs[level], rows.take(own), codes)
+                logs[level] = fit_charts(fitted, logs[level], rows.take(own), codes, apart)
         return replace(log, streams=replace(log.streams, logs=tuple(logs)))
     kept = np.flatnonzero(~np.isnan(rows.stamps.instants))[-_MOST_CELLS // max(log.n_numbers, 1) :]
     rows = rows.take(kept)
-    apart = np.concatenate([np.empty(0, np.intp), *(each.rows for each in fitted.set_apart)])
     is_apart = np.isin(rows.ordered.order, apart)[:, None]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         filled = np.where(is_apart, np.nan, _filled(fitted, rows, codes))

@@ -39,7 +39,13 @@ class LogRows(NamedTuple):
     source: InMemory
     schema: Schema
     clock: Clock
-    note: str = ""
+    first_row: int = 0  # of `source` in the table, if it is only the table's end
+
+    @property
+    def note(self) -> str:
+        count = self.source.cells.n_rows
+        told = f" The log was learnt from its last {count:,} of {self.first_row + count:,} rows."
+        return told if self.first_row else ""
 
 
 class Source(Protocol):
@@ -132,8 +138,7 @@ class InParts:
         )
         frame = pl.DataFrame(dict(zip(self._survey.head.columns, columns, strict=True)))
         found = InMemory(self._cells(frame), FrameStyle()).log_rows(time, schema)
-        note = f" The log was learnt from its last {count:,} of {n:,} rows." * (count < n)
-        return found and found._replace(note=note)
+        return found and found._replace(first_row=n - count)
 
     def _cells(self, frame: pl.DataFrame) -> Cells:
         return Cells(

@@ -12,7 +12,7 @@ from offkilter.detectors.hotelling.mahalanobis import MahalanobisScorer
 from offkilter.detectors.parameters import is_number, require
 from offkilter.logs.rows import Signal
 from offkilter.logs.smoothing import Smoothing
-from offkilter.model import intake, log_stages
+from offkilter.model import log_stages
 from offkilter.model.calibrating import Null
 from offkilter.model.sources import LogRows, Source
 from offkilter.model.training import TrainingRows
@@ -62,28 +62,23 @@ class MEWMA(Detector):
     @np.errstate(all="ignore")
     def _fit_log(self, found: LogRows, scanning: bool) -> Self:
         """The mean and the covariance are those of single rows, and the limit is of averages."""
-        source, schema, clock, note = found
-        intake.require_variation(schema)
-        training = source.encode(schema, self._seed())
-        training, log, single = log_stages.as_log(training, clock, source.cells, plain=True)
-        intake.require_values(training.rows.n_rows)
-        self._learn(training, scanning)
+        log, single, apart = self._learn_from_log(found, scanning, plain=True)
         fitted, table = self.fitted_, self._fitted_table()
         smoothing = Smoothing(float(self.smoothing), fitted.gaussian.mean)
         log = replace(log, smoothing=smoothing)
-        stamps = clock.stamps(source.cells)
+        stamps = found.clock.stamps(found.source.cells)
         averaged = log.sequence(
             stamps, np.asarray(table.rows.numbers), table.rows.codes, log.start()
         )
         rows = log_stages.in_table_order(log, averaged, table.rows.codes)
         # Rows that were set apart must not linger in the averages that set the limit.
-        kept = ~np.isin(single.ordered.order, np.asarray(self.set_apart_["row"]))
+        kept = ~np.isin(single.ordered.order, apart)
         clean = smoothing.apply(
             single.given[kept], single.ordered.links[kept], log.start().averages
         )
         usable = np.flatnonzero(np.isfinite(clean).any(axis=1))
-        learnt = TrainingRows(Rows(clean, table.rows.codes[kept], usable), training.rows.one_hot, 0)
-        null = self._null_of_averages(training.rows, learnt)
+        learnt = TrainingRows(Rows(clean, table.rows.codes[kept], usable), fitted.one_hot, 0)
+        null = self._null_of_averages(single.given[np.isfinite(single.given).any(axis=1)], learnt)
         self.fitted_ = replace(
             fitted,
             log=log,
@@ -96,20 +91,20 @@ class MEWMA(Detector):
         self._table, self.limit_, self.limit_note_ = (
             replace(table, rows=rows),
             null.rule,
-            null.note + note,
+            null.note + found.note,
         )
         self._own_trace = log_stages.Trace(averaged, Signal.none(len(rows)))
         self._set_limit(rows)
         return self
 
-    def _null_of_averages(self, single: TrainingRows, averages: TrainingRows) -> Null:
+    def _null_of_averages(self, single: Floats, averages: TrainingRows) -> Null:
         scorer: Any = self._scorer
         exact, n = scorer.distribution(), self.n_rows_
         # The mean's error is not averaged away, and is scaled up with everything else.
         exact = replace(
             exact, factor=exact.factor * (n + (2 - self.smoothing) / self.smoothing) / (n + 1)
         )
-        is_textbook = not may_depend(single.sample.numbers) and not scorer.gaussian.wide
+        is_textbook = not may_depend(single) and not scorer.gaussian.wide
         is_textbook = is_textbook and not contradicts(self._held_out[1], scorer.distribution())
         if self.limit == "f" or (self.limit != "empirical" and is_textbook):
             return Null(
