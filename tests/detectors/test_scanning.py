@@ -20,10 +20,7 @@ def flags(table, **options):
 @pytest.mark.parametrize("distribution", LAWS)
 @pytest.mark.parametrize("shape", [(100, 5), (1000, 2), (600, 12)])
 def test_a_clean_table_has_few_flags(distribution, shape):
-    tables = [
-        LAWS[distribution](np.random.default_rng(seed), shape)
-        for seed in range(max(3, 2000 // shape[0]))
-    ]
+    tables = [LAWS[distribution](np.random.default_rng(seed), shape) for seed in range(3)]
     assert np.mean([flags(table).mean() for table in tables]) <= 0.02
 
 

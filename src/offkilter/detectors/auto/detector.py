@@ -116,7 +116,9 @@ class Auto(Detector):
         numbers, codes = rows.sample
         if numbers.size:
             members.append(Member(Pipeline(features, Conditional.fit(x, n_numbers)), "guard"))
-            members.append(Member(Extent.fit(numbers, features.step(Scaling)), "absolute"))
+            # Its sudden rise would make the end of a long tail look like a group of faults.
+            if not self.wary:
+                members.append(Member(Extent.fit(numbers, features.step(Scaling)), "absolute"))
             members.append(Member(NewValues.fit(numbers), "extra", least_spread=_NEW_VALUE_SPREAD))
             members.append(Member(Moves.fit(numbers, kept), "extra", least_spread=0.5))
         if n_categories > 1:
