@@ -52,10 +52,20 @@ def _bound_cells(
             for level in range(depth):
                 at = first + level * (last + 1)
                 s = load(lines, at + last, 0)
-                sums = add_products((s, s, s, s, s, s), left, (q, 0), lines, (at, 0), last)
-                for i in range(GROUP):
-                    low = lesser(sums[i], load(least, q + i, cell)) if level else sums[i]
-                    store(least, q + i, cell, low)
+                a, b, c, d, e, f = add_products(
+                    (s, s, s, s, s, s), left, (q, 0), lines, (at, 0), last
+                )
+                # Written out: indexing a tuple in a loop can take the sums out of their registers.
+                if level:
+                    a, b = lesser(a, load(least, q, cell)), lesser(b, load(least, q + 1, cell))
+                    c, d = lesser(c, load(least, q + 2, cell)), lesser(d, load(least, q + 3, cell))
+                    e, f = lesser(e, load(least, q + 4, cell)), lesser(f, load(least, q + 5, cell))
+                store(least, q, cell, a)
+                store(least, q + 1, cell, b)
+                store(least, q + 2, cell, c)
+                store(least, q + 3, cell, d)
+                store(least, q + 4, cell, e)
+                store(least, q + 5, cell, f)
         first += depth * (last + 1)
 
 
