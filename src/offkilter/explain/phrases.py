@@ -20,6 +20,7 @@ _RARE_SHARE = 0.05
 class Reason(NamedTuple):
     columns: tuple[str, ...]  # those to blame, the chief one first
     text: str
+    kind: str = "unusual value"  # a few words, by which like reasons can be grouped
 
 
 class Suspect(NamedTuple):

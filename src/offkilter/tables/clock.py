@@ -63,29 +63,37 @@ class Clock(Stored, tag="clock"):
         return moment.isoformat(" ", detail) + " UTC" * self.is_utc
 
 
-def find_clock(time: str | int | None, cells: Cells, schema: Schema) -> Clock | None:
-    """`time` is the detector's parameter. None unless the table is to be taken for a log."""
+def find_clock(
+    time: str | int | None, cells: Cells, schema: Schema, by: str | None = None
+) -> Clock | None:
+    """`time` and `by` are the detector's. None unless the table is to be taken for a log."""
     if time is None:
         return None
     names = [column.name for column in schema.columns]
     if time == "rows" and time not in names:
-        return Clock()
+        return Clock(group=by)
     times = [column.name for column in schema.columns if column.kind == "time"]
     is_chosen = time != "auto"
     firsts = [names[select(time, names, "time")[0]]] if is_chosen else times
     # A date needs its time of day, if that stands in a column of its own.
     choices = [(name,) for name in firsts] + [(a, b) for a in firsts for b in times if a != b]
     found = [
-        _measured(Clock(each, order), cells) for each in choices for order in _orders(each, cells)
+        _measured(Clock(each, order), cells)
+        for each in choices
+        for order in date_orders(each, cells)
     ]
     found = [each for each in found if each[1] > 0]
-    if found and max(evenness for _, evenness in found) < _EVEN_SHARE:
+    if by is not None:
+        groups = as_codes(cells.named(by), schema.columns[names.index(by)].code_of)
+        grouped = [_measured(replace(clock, group=by), cells, groups) for clock, _ in found]
+        found = [(replace(clock, group=by), evenness) for clock, evenness in found] + grouped
+    elif found and max(evenness for _, evenness in found) < _EVEN_SHARE:
         tags = [
             c
             for c in schema.watched
             if 1 < len(c.levels or ()) <= min(_MOST_GROUPS, cells.n_rows // 10)
         ]
-        grouped = (
+        grouped = [
             _measured(
                 replace(clock, group=tag.name),
                 cells,
@@ -93,7 +101,7 @@ def find_clock(time: str | int | None, cells: Cells, schema: Schema) -> Clock | 
             )
             for clock, _ in found
             for tag in tags
-        )
+        ]
         found += [each for each in grouped if each[1] >= _EVEN_SHARE]
     if is_chosen and not found:
         raise OffkilterError(
@@ -104,7 +112,7 @@ def find_clock(time: str | int | None, cells: Cells, schema: Schema) -> Clock | 
     return clock if is_chosen or (evenness >= _EVEN_SHARE and cells.n_rows >= FEWEST_ROWS) else None
 
 
-def _orders(columns: tuple[str, ...], cells: Cells) -> tuple[str | None, ...]:
+def date_orders(columns: tuple[str, ...], cells: Cells) -> tuple[str | None, ...]:
     first = cells.named(columns[0])
     is_text = isinstance(first, pl.Series) and first.dtype == pl.String
     return _ORDERS if is_text and not _ISO.fullmatch(str(first[0])) else (None,)
