@@ -83,6 +83,12 @@ def categorical_tables() -> Iterator[tuple[str, pl.DataFrame, np.ndarray]]:
         yield path.stem, table, labels
 
 
+def mixed_tables() -> Iterator[tuple[str, pl.DataFrame, np.ndarray]]:
+    for path in _files("mixed", "*.csv"):
+        table = pl.read_csv(path, infer_schema_length=None)
+        yield path.stem, table.drop("anomaly"), table["anomaly"].to_numpy() == 1
+
+
 def oddbench_tables() -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
     """Each comes with its own training rows."""
     for path in _files("oddbench", "*.npz"):
@@ -147,6 +153,7 @@ SUITES = {
     "adbench": one_class(adbench_tables),
     "oddbench": oddbench,
     "categorical": one_class(categorical_tables),
+    "mixed": one_class(mixed_tables),
     "tep": tep,
     "skab": skab,
     "scan": scan,

@@ -16,7 +16,7 @@ LAYERS = [
     ["tables"],
     ["preprocessing"],
     ["calibration"],
-    ["logs"],
+    ["logs", "records"],
     ["model"],
     ["screening", "monitoring"],
     ["explain"],

@@ -2,6 +2,10 @@
 
 from math import floor, isfinite, log10
 
+lazy import numpy as np
+
+_MOST_DIGITS = 12
+
 
 def measured(value: float, spread: float) -> str:
     """To the precision that the spread warrants: two significant digits of it."""
@@ -15,13 +19,25 @@ def measured(value: float, spread: float) -> str:
 
 
 def observed(value: float, spread: float) -> str:
-    """A cell, whole if it is short, so that it can be found in the table."""
-    whole, rounded = exact(value), measured(value, spread)
-    if "e" in whole or "e" in rounded:
-        return min(whole, rounded, key=len)
-    if len(whole) <= max(len(rounded), 7):
-        return f"{whole}.0" if "." in rounded and "." not in whole else whole
-    return rounded
+    """A cell, with all its digits, so that it can be found in the table. Only a value that was
+    plainly computed, and fills a float, is rounded."""
+    whole, rounded = as_written(value), measured(value, spread)
+    if len(whole.partition("e")[0].lstrip("-0.").replace(".", "")) > _MOST_DIGITS and value % 1:
+        return rounded if len(rounded) > len(short := f"{value:.6g}") else short
+    return f"{whole}.0" if "." in rounded and whole.lstrip("-").isdigit() else whole
+
+
+def as_written(value: float) -> str:
+    """The shortest text of a float, or of the float32 that it is."""
+    text = f"{value:.15g}"
+    if (
+        len(text) > 12
+        and value % 1
+        and abs(value) < 1e38
+        and float(single := np.float32(value)) == value
+    ):
+        return f"{float(str(single)):.15g}"
+    return text
 
 
 def exact(value: float) -> str:

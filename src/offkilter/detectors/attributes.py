@@ -103,6 +103,7 @@ class FittedState(BaseEstimator):
             scores = fitted.statistics(rows, self.n_jobs)
             p = self._own_p_values(scores)
             strays = [row for row, _ in table.stray_cells]
+            strays += fitted.rows_with_faults(rows)
             p[strays] = fitted.p_values(scores[strays])
             raised = self._with_own_past(scores)
             at = raised > scores

@@ -18,9 +18,11 @@ from offkilter.detectors.parameters import (
     require_share,
 )
 from offkilter.errors import OffkilterError
-from offkilter.explain.blame import blame_table, expected_table
+from offkilter.explain.blame import blame_table
+from offkilter.explain.cells import cell_table
+from offkilter.explain.expected import expected_table
 from offkilter.explain.findings import Findings, find_reasons
-from offkilter.explain.log_reasons import add_levels, add_log_blame, with_log_reasons
+from offkilter.explain.log_reasons import add_log_blame, with_log_reasons
 from offkilter.logs.rows import Pace, Past
 from offkilter.model import intake
 from offkilter.model.log_stages import Trace, follow, with_signal
@@ -34,6 +36,7 @@ from offkilter.tables.clock import Clock
 from offkilter.tables.frame_types import Frame, TableLike
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.partitions import DaskPartitions
+from offkilter.tables.roles import Angles
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Selection
 
@@ -56,6 +59,10 @@ class Detector(_DeclaredParameters):
     contamination : overrides alpha with a limit that this share of the training rows exceeds.
     limit : a number sets the limit on `anomaly_score` by hand; some methods add named rules.
     numeric, categorical, ignore : columns, by name or position, whose kind is not to be inferred.
+    given : columns that say what to expect of the others, and are never to blame themselves.
+    by : a column of groups, each of which has its own normal, and in a log its own past.
+    circular : columns of degrees, or a dict of columns and their periods. By default, those that
+        lie within 0 to 360 and pile up at both ends.
     time : the time column of a log, "rows" if row order is time, "auto" to look for evenly spaced
         times, or None to judge each row alone.
     random_state : the seed; the same seed gives the same scores.
@@ -88,12 +95,15 @@ class Detector(_DeclaredParameters):
     numeric: Selection = None
     categorical: Selection = None
     ignore: Selection = None
+    given: Selection = None
+    by: str | int | None = None
+    circular: Angles = None
     time: str | int | None = None
     random_state: Any = 0
     n_jobs: int | None = None
 
     def _encode(self, cells: Cells) -> Rows:
-        return self._fitted().schema.encode(cells, type(self).__name__)
+        return self._fitted().encode(cells, type(self).__name__)
 
     def _prepare(self, cells: Cells, past: Past | None = None) -> tuple[Rows, Trace | None]:
         """The rows as the method's model sees them, and in a log the evidence from their past."""
@@ -255,34 +265,56 @@ class Detector(_DeclaredParameters):
             scores, p = self.training_scores_, self.training_p_values_
             by_score = self.limit_ not in ("empirical", "f", "chi2")
             flagged = scores > fitted.threshold if by_score else p < fitted.alpha
-            rows, written = table.unchanged_rows(fitted.schema), table.stray_cells.get
+            rows, cells = table.unchanged_rows(fitted.schema), table.cells
             trace, alone = vars(self).get("_own_trace"), scores
             if trace is not None:
                 alone = fitted.statistics(rows, self.n_jobs)
         else:
             cells = as_cells(X)
-            (rows, trace), at = self._prepare(cells, past), fitted.schema.locate(cells)
+            rows, trace = self._prepare(cells, past)
             scores = alone = self._statistics(cells, rows)
             if trace is not None:
                 scores = with_signal(fitted, alone, trace)
             intake.warn_of_blank_columns(rows, fitted.schema)
             p, flagged = fitted.p_values(scores, self.n_jobs), scores > fitted.threshold
 
-            def written(cell: tuple[int, int]) -> Any:  # type: ignore[misc]
-                return cells.cell(cell[0], at[cell[1]])
-
         if fdr is not None:
             flagged = p <= (discovery_cut(p, fdr) if cut is None else cut)
         by_itself = flagged & ((alone >= scores) | (alone > fitted.threshold)) if trace else flagged
-        why = find_reasons(fitted, rows, written, by_itself, self.n_jobs) if reasons else {}
+        why = find_reasons(fitted, rows, cells, by_itself, self.n_jobs) if reasons else {}
         if reasons and trace is not None:
-            why = with_log_reasons(fitted, trace, np.flatnonzero(flagged).tolist(), why)
+            why = with_log_reasons(fitted, trace, rows, np.flatnonzero(flagged), why)
         findings = Findings(scores, p, flagged, why, fitted.threshold, fitted.alpha, fdr, trace)
         return self._amended(findings, is_own=X is None), rows
 
     def _amended(self, findings: Findings, is_own: bool) -> Findings:
         """A method's last word on what was found. `is_own` is true for the training rows."""
         return findings
+
+    @overload
+    def cells(self, X: None = None, *, fdr: float | None = None) -> Any: ...
+    @overload
+    def cells[F: Frame = pl.DataFrame](self, X: TableLike[F], *, fdr: float | None = None) -> F: ...
+    def cells(self, X: Any = None, *, fdr: float | None = None) -> Any:
+        """A line for each suspect cell of the flagged rows.
+
+        A table of `row` (from 0), `column`, `value` and `expected` (both as text), the row's
+        `p_value`, and `reason`.
+
+        Parameters
+        ----------
+        X : the rows to check. Without it, the fitted rows are checked.
+        fdr : as in `check`.
+
+        Example
+        -------
+        >>> ok.Auto().fit(good).cells(today).select("row", "column", "value").rows()
+        [(1, 'width', '30')]
+        """
+        findings = self._row_findings(X, fdr)[0]
+        cells = self._fitted_table().cells if X is None else as_cells(X)
+        table = cell_table(findings, self.fitted_.schema, cells)
+        return (self._own_style() if X is None else FrameStyle.of(X).unindexed()).frame(table)
 
     @overload
     def episodes(self, X: None = None) -> Any: ...
@@ -403,10 +435,7 @@ class Detector(_DeclaredParameters):
         (30.0, 10)
         """
         fitted, (rows, trace) = self._fitted(), self._prepare(as_cells(X))
-        expected = expected_table(fitted, rows, self.n_jobs)
-        if trace is not None:
-            add_levels(expected, fitted, trace)
-        return FrameStyle.of(X).frame(expected)
+        return FrameStyle.of(X).frame(expected_table(fitted, rows, trace, self.n_jobs))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as arrays and JSON, for `offkilter.load`.

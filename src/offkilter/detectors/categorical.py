@@ -68,6 +68,7 @@ class CategoricalDetector(Detector):
 
     # Bins of even counts keep their own chance out of the score, which leaves it to relations.
     _even_counts: ClassVar[bool] = False
+    _takes_any_levels: ClassVar[bool] = True
 
     def _fit_model(self, training: LevelTraining) -> LevelModel:
         raise NotImplementedError

@@ -22,17 +22,21 @@ from offkilter.logs.model import Log
 from offkilter.logs.rows import Sequenced
 from offkilter.model import intake, log_stages
 from offkilter.model.calibrating import HeldOut, Null, calibrate
+from offkilter.model.facts import Facts
 from offkilter.model.held_out import cross_fit
 from offkilter.model.log_stages import Trace, as_log, fit_charts
+from offkilter.model.record_stages import Learning, Plan, encode_records, with_context_roles
 from offkilter.model.scorer import Scorer
 from offkilter.model.sources import InMemory, InParts, LogRows, Source, TrainingSet
 from offkilter.model.training import TrainingRows
 from offkilter.native import threads
 from offkilter.preprocessing.decimals import Decimals
 from offkilter.screening.far_rows import APART, Screened, screen, screen_scanned
+from offkilter.tables import roles
 from offkilter.tables.frames import FrameStyle, as_cells
 from offkilter.tables.inference import ColumnChoice
 from offkilter.tables.partitions import DaskPartitions
+from offkilter.tables.roles import Angles
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema, Selection
 
@@ -46,6 +50,9 @@ class Fitting(FittedState):
     numeric: Selection
     categorical: Selection
     ignore: Selection
+    given: Selection
+    by: str | int | None
+    circular: Angles
     time: str | int | None
     random_state: Any
 
@@ -55,6 +62,9 @@ class Fitting(FittedState):
     # The decimals that a cell must lack to count as rounded. It may lack one or two by chance,
     # and a classical statistic is to stay that of the textbook.
     _decimals_lost: ClassVar[int] = 3
+    # True if it looks for strong context and for rules by itself.
+    _searches: ClassVar[bool] = False
+    _takes_any_levels: ClassVar[bool] = False
 
     # What a method supplies. Only `_fit_scorer` is required.
 
@@ -89,8 +99,12 @@ class Fitting(FittedState):
     def _column_choice(self) -> ColumnChoice:
         return ColumnChoice(self.numeric, self.categorical, self.ignore)
 
-    def _log_rows(self, source: Source, schema: Schema) -> LogRows | None:
-        return source.log_rows(self.time, schema)
+    def _log_rows(self, source: Source, schema: Schema, by: str | None) -> LogRows | None:
+        return source.log_rows(self.time, schema, by)
+
+    def _plan(self, schema: Schema, scanning: bool) -> Plan:
+        by = roles.group_name(self.by, schema)
+        return Plan(by, self._searches, self._takes_any_levels, scanning, self._seed())
 
     # The stages
 
@@ -115,13 +129,24 @@ class Fitting(FittedState):
     def _fit(self, source: Source, scanning: bool = False) -> Self:
         self._check_parameters()
         with threads.using(self.n_jobs):
-            schema = source.schema(self._column_choice())
-            if (found := self._log_rows(source, schema)) is not None:
+            schema = self._schema(source)
+            plan = self._plan(schema, scanning)
+            if (found := self._log_rows(source, schema, plan.by)) is not None:
                 return self._fit_log(found, scanning)
             intake.require_variation(schema)
-            training = source.encode(schema, self._seed())
+            training, learning = encode_records(source, with_context_roles(schema, plan), plan)
             intake.require_values(training.rows.n_rows)
-        return self._learn(training, scanning)
+        return self._learn(training, scanning, learning)
+
+    def _schema(self, source: Source) -> Schema:
+        choice = self._column_choice()
+        schema = source.schema(choice)
+        if choice.settled is not None:
+            return schema
+        if coded := roles.to_be_categories(schema, choice, self.given, self.by):
+            schema = source.schema(replace(choice, categorical=coded))
+        schema = roles.with_given(schema, self.given)
+        return roles.with_angles(schema, self.circular, source.some_cells)
 
     @np.errstate(all="ignore")
     def _fit_log(self, found: LogRows, scanning: bool) -> Self:
@@ -142,23 +167,37 @@ class Fitting(FittedState):
     ) -> tuple[Log, Sequenced, Ints]:
         """Fit the method, and give the log's first stages, its rows, and those set apart."""
         intake.require_variation(found.schema)
-        training, log, rows = as_log(found.source.encode(found.schema, self._seed()), found, plain)
+        plan, group = self._plan(found.schema, scanning)._replace(searches=False), found.clock.group
+        schema = with_context_roles(found.schema, plan, kept=group)
+        training, learning = encode_records(found.source, schema, plan)
+        training, log, rows = as_log(training, found, plain)
         intake.require_values(training.rows.n_rows)
-        self._learn(training, scanning)
+        self._learn(training, scanning, learning and learning.moved(found.first_row))
         return log, rows, np.asarray(self.set_apart_["row"]) - found.first_row
 
-    def _learn(self, training: TrainingSet, scanning: bool = False) -> Self:
+    def _learn(
+        self, training: TrainingSet, scanning: bool = False, learning: Learning | None = None
+    ) -> Self:
         with threads.using(self.n_jobs), np.errstate(all="ignore"):
             names = [column.name for column in training.schema.watched]
-            screened = (screen_scanned if scanning else screen)(training.rows, names)
+            judged = learning.records.judged if learning else {}
+            screened = (screen_scanned if scanning else screen)(training.rows, names, judged)
             screened, scorer, own = self._fit_and_hold_out(screened, refit=not scanning)
             rows = screened.rows
             scorer, held_out = (scorer, own) if scanning else self._as_new(scorer, own, rows)
             fit_null = partial(self._fit_null, scorer)
-            fitted, null, own = calibrate(
-                training._replace(rows=rows), scorer, held_out, own, fit_null, self.alpha
+            breaches = (
+                learning.held_out_surprisals(rows) if learning else np.zeros(rows.sample.n_rows)
             )
-            baseline = rows.baseline()
+            fitted, null, own = calibrate(
+                training._replace(rows=rows), scorer, held_out, own, fit_null, self.alpha, breaches
+            )
+            baseline, facts = (
+                rows.baseline(),
+                Facts(*training.rows.ranges, training.rows.level_counts()),
+            )
+            if learning is not None and judged:
+                baseline, facts = learning.in_units(rows, baseline, facts)
             decimals = Decimals.fit(
                 training.rows.sample.numbers, fitted.gaussian, self._decimals_lost
             )
@@ -169,6 +208,8 @@ class Fitting(FittedState):
             group_note=screened.group_note,
             baseline=baseline,
             decimals=decimals,
+            records=learning and learning.records,
+            facts=facts,
         )
         self._adopt(fitted, null.rule, null.note, training.table)
         if training.table is not None:

@@ -1,11 +1,12 @@
-"""How much each cell is to blame for its row's score, and what it should have been."""
+"""How much each cell is to blame for its row's score."""
 
 from collections.abc import Callable
 
 import numpy as np
-import polars as pl
 
-from offkilter.arrays import Floats, Ints, Mask
+from offkilter.arrays import Floats, Mask
+from offkilter.explain.breaches import breaches, other_levels
+from offkilter.explain.shown import Shown
 from offkilter.model.fitted import FittedModel, finite
 from offkilter.native import threads
 from offkilter.tables.rows import Block, Rows
@@ -15,35 +16,23 @@ _MOST_SUSPECTS = 12
 
 
 def blame_table(fitted: FittedModel, rows: Rows, n_jobs: int | None) -> dict[str, Floats]:
-    """Blame by column name. Columns that were set aside have none."""
-    parts = over_chunks(fitted, rows, lambda part: blame(fitted, *rows.screened(part)), n_jobs)
-    values = np.concatenate([np.empty((0, rows.n_columns)), *parts]).T
-    watched = {column.name: values[at] for at, column in enumerate(fitted.schema.watched)}
-    return {c.name: watched.get(c.name, np.zeros(len(rows))) for c in fitted.schema.columns}
+    """Blame by column name. Only a broken rule blames a column that is not watched."""
+    schema = fitted.schema
 
+    def of_part(part: slice) -> Floats:
+        shown = Shown.of(fitted, rows, part)
+        values = np.zeros((shown.block.n_rows, len(schema.columns)))
+        values[:, schema.order] = blame(fitted, shown.block, shown.unreadable)
+        tops = 2 * values.max(axis=1, initial=1e-9)
+        for row, breach in (*breaches(shown), *(each[:2] for each in other_levels(shown))):
+            values[row, list(breach.columns)] = tops[row] * 0.75
+            values[row, breach.columns[0]] = tops[row]
+        return finite(values)
 
-def expected_table(
-    fitted: FittedModel, rows: Rows, n_jobs: int | None
-) -> dict[str, Floats | pl.Series]:
-    """What each watched cell should be given the rest of its row, by column name."""
-
-    def expect(part: slice) -> Block:
-        given = rows.block(part)
-        block = fitted.in_main_mode(given)
-        x = fitted.one_hot.expand(block)
-        _, given_rest, spread = fitted.gaussian.departures(x)
-        numbers = (fitted.gaussian.filled(x)[0] - given_rest * spread)[:, : block.numbers.shape[1]]
-        if fitted.modes is not None:
-            numbers += fitted.modes.offsets(given.numbers)
-        return Block(numbers, expected_levels(fitted, block))
-
-    parts = [rows.block(slice(0)), *over_chunks(fitted, rows, expect, n_jobs)]
-    numbers, codes = (np.concatenate(arrays).T for arrays in zip(*parts, strict=True))
-    values = {
-        column.name: pl.Series(column.levels).gather(cells) if column.levels else cells
-        for column, cells in zip(fitted.schema.watched, [*numbers, *codes], strict=True)
-    }
-    return {column.name: values[column.name] for column in fitted.schema.columns if column.watched}
+    values = np.concatenate(
+        [np.empty((0, len(schema.columns))), *over_chunks(fitted, rows, of_part, n_jobs)]
+    )
+    return dict(zip(schema.positions, values.T, strict=True))
 
 
 def over_chunks[Result](
@@ -105,18 +94,3 @@ def _fall_when_blanked(fitted: FittedModel, block: Block) -> Floats:
     # still puts them in order.
     share = suspect / np.maximum(suspect.max(axis=1, keepdims=True), 1)
     return np.maximum(falls, 0) + 1e-6 * abs(scores) * share
-
-
-def expected_levels(fitted: FittedModel, block: Block) -> Ints:
-    """Rows x categories: the likeliest level given the rest of the row."""
-    own = fitted.scorer.expected_levels(block)
-    if own is not None:
-        return own
-    codes, starts = np.empty_like(block.codes), fitted.one_hot.starts
-    x = fitted.one_hot.expand(block)
-    for category in range(codes.shape[1]):
-        slots = slice(starts[category], starts[category + 1])
-        hidden = x.copy()
-        hidden[:, slots] = np.nan
-        codes[:, category] = fitted.gaussian.filled(hidden)[0][:, slots].argmax(axis=1)
-    return codes

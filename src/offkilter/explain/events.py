@@ -1,19 +1,21 @@
 """Reasons that need no model: unusable cells, and leaving the training support."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
+from offkilter.explain.breaches import breaches, other_levels
 from offkilter.explain.phrases import PLAINLY_OUT, Phrases, Reason
+from offkilter.explain.shown import Shown
 from offkilter.model.fitted import empty_rows
 from offkilter.model.relations import Relations
 from offkilter.model.support import Support
+from offkilter.records.rule import Breach
 from offkilter.tables.rows import Block
 from offkilter.wording import exact, listed, measured, observed, quoted
 
-Written = Callable[[int, int], Any]  # a cell as it came, by row and watched column
 _MOST_BLAMED = 4
 
 
@@ -23,41 +25,65 @@ class Event(NamedTuple):
     columns: list[int]  # the cells that it accounts for
 
 
-def events(
-    phrases: Phrases, block: Block, given: Floats, unreadable: Mask | None, written: Written
-) -> Iterator[Event]:
-    """The weightiest first. `given` holds the numbers before they were adjusted."""
-    names, support = phrases.names, phrases.fitted.support
+def events(phrases: Phrases, block: Block) -> Iterator[Event]:
+    """The weightiest first. `block` is adjusted."""
+    names, support, shown = phrases.names, phrases.fitted.support, phrases.shown
+    schema, unreadable = phrases.fitted.schema, shown.unreadable
     empty = empty_rows(block, phrases.fitted.schema)
     if unreadable is not None:
         empty &= ~unreadable.any(axis=1)
         for row, j in np.argwhere(unreadable).tolist():
-            shown = quoted(cell) if isinstance(cell := written(row, j), str) else cell
-            text = f"{names[j]} is {shown}, which is not a usable number"
-            yield Event(row, Reason((names[j],), text), [j])
+            cell = shown.written(row, schema.order[j])
+            text = f"{names[j]} is {quoted(cell) if isinstance(cell, str) else cell}"
+            yield Event(
+                row, Reason((names[j],), f"{text}, which is not a usable number", "unusable"), [j]
+            )
     for row in np.flatnonzero(empty).tolist():
-        yield Event(row, Reason((), "the row has no values"), [])
+        yield Event(row, Reason((), "the row has no values", "blank"), [])
+    for row, breach in breaches(shown):
+        yield _of_breach(shown, row, breach, [])
+    for row, breach, numbers in other_levels(shown):
+        yield _of_breach(shown, row, breach, numbers)
     if support is not None:
-        yield from _outside_support(phrases, support, block, given, empty, written)
+        yield from _outside_support(phrases, support, block, empty)
+
+
+def _of_breach(shown: Shown, row: int, breach: Breach, numbers: list[int]) -> Event:
+    """Numbers that were judged by a wrong level need no reason of their own."""
+    schema, blamed = shown.fitted.schema, breach.columns
+    if breach.kind == "mismatch":
+        keys = (field for field in shown.keyed if shown.layout.codes[field] in blamed)
+        numbers = [j for field in keys for j in shown.keyed[field]]
+    names = tuple(schema.columns[at].name for at in blamed[:_MOST_BLAMED])
+    own = [schema.order.index(at) for at in blamed if schema.columns[at].watched]
+    return Event(row, Reason(names, *breach[1:]), own + numbers)
 
 
 def _outside_support(
-    phrases: Phrases, support: Support, block: Block, given: Floats, empty: Mask, written: Written
+    phrases: Phrases, support: Support, block: Block, empty: Mask
 ) -> Iterator[Event]:
     names, n_numbers, found = phrases.names, block.numbers.shape[1], support.events(block)
+    given, order = phrases.shown.block.numbers, phrases.fitted.schema.order
     for row in np.flatnonzero(found.unmeasured * ~empty).tolist():
         blank = [names[j] for j in support.measurements]
-        yield Event(row, Reason(tuple(blank), f"the row has no values for {listed(blank)}"), [])
+        yield Event(
+            row, Reason(tuple(blank), f"the row has no values for {listed(blank)}", "blank"), []
+        )
     unseen = block.codes == np.array(support.n_levels, int)
     happened = np.argwhere(np.hstack([found.cells[:, :n_numbers] > 0, unseen]))
     for row, j in happened[np.argsort(-found.cells[*happened.T], kind="stable")].tolist():
         if j < n_numbers:
             always = support.constant_values[support.constants == j].item()
             text = f"{names[j]} is {exact(given[row, j])}; it was always {exact(always)}"
+            reason = Reason((names[j],), text, "moved constant", exact(always))
         else:
-            level = exact(cell) if isinstance(cell := written(row, j), float) else cell
-            text = f"{names[j]} {quoted(level)} was never seen"
-        yield Event(row, Reason((names[j],), text), [j])
+            level = (
+                exact(cell)
+                if isinstance(cell := phrases.shown.written(row, order[j]), float)
+                else cell
+            )
+            reason = Reason((names[j],), f"{names[j]} {quoted(level)} was never seen", "new level")
+        yield Event(row, reason, [j])
     if support.relations is not None and found.relation.any():
         yield from _broken(phrases, support.relations, block, given, np.flatnonzero(found.relation))
 
@@ -85,12 +111,16 @@ def _broken(
             value, residual = own[j], weights @ ((own - gaussian.mean) / gaussian.scale)
             should = value - residual / weights[j] * gaussian.scale[j]
             spread = min(gaussian.scale[j] / 100, abs(value - should))
+            if j in phrases.fitted.judged:
+                should, spread = phrases.shown.in_units(row, j, should, spread)
+                value = phrases.shown.numbers[row, j]
+            expected = exact(float(measured(should, spread)))
             text = (
                 f"{names[j]} is {observed(value, spread)}; its exact relation with "
-                f"{listed(blamed[1:])} gives {exact(float(measured(should, spread)))}"
+                f"{listed(blamed[1:])} gives {expected}"
             )
         else:
             blamed = [names[j] for j in columns]
-            cells = [phrases.level_cell(block, row, j) for j in columns]
-            text = f"{listed(cells)} were never seen together"
-        yield Event(row, Reason(tuple(blamed[:_MOST_BLAMED]), text), columns)
+            cells = [phrases.cell(row, j) for j in columns]
+            text, expected = f"{listed(cells)} were never seen together", ""
+        yield Event(row, Reason(tuple(blamed[:_MOST_BLAMED]), text, "relation", expected), columns)

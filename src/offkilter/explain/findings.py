@@ -1,10 +1,8 @@
 """What a check found."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,6 +11,7 @@ from offkilter.arrays import Floats, Mask
 from offkilter.explain.blame import over_chunks
 from offkilter.explain.phrases import Reason
 from offkilter.explain.reasons import reasons
+from offkilter.explain.shown import Shown
 from offkilter.explain.verdict import State, Verdict, judge
 from offkilter.logs.rows import Pace
 from offkilter.model.fitted import FittedModel
@@ -20,6 +19,7 @@ from offkilter.model.log_stages import Trace
 from offkilter.monitoring.episodes import Episode, find_episodes
 from offkilter.monitoring.evidence import Evidence
 from offkilter.monitoring.monitored import Monitored
+from offkilter.tables.frames import Cells
 from offkilter.tables.rows import Rows
 lazy from offkilter.explain.notebook import findings_html
 
@@ -151,17 +151,15 @@ class Findings:
 def find_reasons(
     fitted: FittedModel,
     rows: Rows,
-    written: Callable[[tuple[int, int]], Any],
+    cells: Cells,
     flagged: Mask,
     n_jobs: int | None,
 ) -> dict[int, list[Reason]]:
-    """`written((row, watched column))` gives a cell as it came."""
     at = np.flatnonzero(flagged)
-    suspects = rows.only(at)
+    suspects, written = rows.only(at), fitted.schema.written(cells)
 
     def explain(part: slice) -> list[list[Reason]]:
-        positions = at[part].tolist()
-        return reasons(fitted, *suspects.screened(part), lambda i, j: written((positions[i], j)))
+        return reasons(Shown.of(fitted, suspects, part, written))
 
     found = over_chunks(fitted, suspects, explain, n_jobs) if len(at) else []
     return dict(zip(at.tolist(), (each for part in found for each in part), strict=True))

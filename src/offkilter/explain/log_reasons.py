@@ -1,26 +1,30 @@
 """Reasons that come from a row's past."""
 
-from typing import Any
-
 import numpy as np
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Ints
 from offkilter.explain.phrases import Reason
+from offkilter.explain.shown import Shown
 from offkilter.logs.model import Streams
-from offkilter.logs.rows import CYCLE, FREEZE, JUMP, SHIFT
+from offkilter.logs.rows import CYCLE, FREEZE, JUMP, SCATTER, SHIFT
 from offkilter.logs.smoothing import Smoothing
 from offkilter.model.fitted import FittedModel
 from offkilter.model.log_stages import Trace, with_signal
+from offkilter.tables.rows import Rows
 from offkilter.wording import exact, listed, measured, observed, quoted
+
+_OUT = 2.5  # standard deviations
+_KINDS = {SHIFT: "shift", SCATTER: "scatter", JUMP: "jump", CYCLE: "cycle", FREEZE: "frozen"}
 
 
 def with_log_reasons(
-    fitted: FittedModel, trace: Trace, flagged: list[int], own: dict[int, list[Reason]]
+    fitted: FittedModel, trace: Trace, rows: Rows, flagged: Ints, own: dict[int, list[Reason]]
 ) -> dict[int, list[Reason]]:
     """`own` are the reasons of the rows that are abnormal by themselves."""
     assert fitted.log is not None
     names, places, found = [c.name for c in fitted.schema.watched], trace.places, {}
-    for row in flagged:
+    shown = Shown.of(fitted, rows, flagged)
+    for i, row in enumerate(flagged.tolist()):
         at = int(places[row])
         columns = fitted.log.of_row(trace.rows, at).levels.columns.tolist()
         followed = {names[j]: k for k, j in enumerate(columns)}
@@ -29,6 +33,7 @@ def with_log_reasons(
         is_strong = trace.signal.surprisals[at] > -np.log(fitted.alpha)
         if not reasons or (is_strong and (not is_told or trace.signal.kinds[at] == FREEZE)):
             reasons.append(_from_signal(fitted, trace, at, followed))
+        reasons = [_in_context(shown, i, trace, at, each) for each in reasons]
         found[row] = [_with_group(fitted, trace, at, each) for each in reasons]
     return found
 
@@ -47,18 +52,29 @@ def add_log_blame(
         blame[name] = np.where(raised & (columns == j), 2 * top, blame[name])
 
 
-@np.errstate(all="ignore")
-def add_levels(expected: dict[str, Any], fitted: FittedModel, trace: Trace) -> None:
-    """An expected change becomes an expected value."""
-    assert fitted.log is not None
-    rows, streams, places = trace.rows, fitted.log.streams, trace.places
-    for j in range(fitted.schema.n_numbers) if streams else fitted.log.levels.columns:
-        name = fitted.schema.watched[j].name
-        levels = np.nan_to_num(rows.given[:, j] - rows.numbers[:, j])[places]
-        if streams is not None and rows.streams is not None:
-            own = rows.streams[places]
-            expected[name] = streams.means[own, j] + expected[name] * streams.scales[own, j]
-        expected[name] += levels
+def _in_context(shown: Shown, i: int, trace: Trace, at: int, reason: Reason) -> Reason:
+    """The log's stages saw the number in standard deviations from what its context suggests."""
+    fitted, name = shown.fitted, reason.columns[0] if reason.columns else ""
+    j = next((j for j in fitted.judged if fitted.schema.watched[j].name == name), None)
+    if j is None or reason.kind in ("frozen", "unusable") or np.isnan(shown.numbers[i, j]):
+        return reason
+    centre, spread = shown.in_units(i, j, 0.0, 1.0)
+    expected, grounds = measured(centre, spread), listed(shown.grounds(i, j))
+    text = f"{name} is {observed(shown.numbers[i, j], spread)}; "
+    text += f"expected {expected} +/- {measured(spread, spread)}"
+    text += f" given {grounds}" * bool(grounds)
+    if reason.kind in ("shift", "scatter"):
+        way = (
+            "erratic"
+            if reason.kind == "scatter"
+            else "high"
+            if trace.signal.sizes[at] > 0
+            else "low"
+        )
+        text += f", and it has been {way} since{reason.text.partition(' since')[2]}"
+    elif abs(trace.rows.given[at, j]) < _OUT:
+        text += ", which is unusual beside the rows before and the other columns"
+    return reason._replace(text=text, expected=expected)
 
 
 def _in_own_terms(
@@ -82,13 +98,13 @@ def _in_own_terms(
         text = (
             f"{name} rose by {measured(change, spread)} a step; expected {measured(usual, spread)}"
         )
-        return Reason(reason.columns, f"{text} +/- {measured(spread, spread)}")
+        return Reason(reason.columns, f"{text} +/- {measured(spread, spread)}", "rate")
     expected = f"{measured(value - change + usual, spread)} +/- {measured(spread, spread)}"
     others = [other for other in reason.columns if other != name]
     text = f"{name} is {observed(value, spread)}; expected {expected} from its last values"
     if abs(change - usual) < 2 * spread:
         text = f"{name} changed unusually beside {others[0] if others else 'the other columns'}"
-    return Reason((name, *others), text)
+    return Reason((name, *others), text, "jump", measured(value - change + usual, spread))
 
 
 def _in_own_units(
@@ -110,15 +126,15 @@ def _in_own_units(
         return Reason(
             reason.columns,
             f"{text}, which is unusual beside {listed(others or ['the rest of its row'])}",
+            "combination",
         )
-    return Reason(
-        (numbers[j],), f"{text}; expected {measured(mean, spread)} +/- {measured(spread, spread)}"
-    )
+    text += f"; expected {measured(mean, spread)} +/- {measured(spread, spread)}"
+    return Reason((numbers[j],), text, expected=measured(mean, spread))
 
 
 def _with_group(fitted: FittedModel, trace: Trace, at: int, reason: Reason) -> Reason:
     group = fitted.log.clock.group if fitted.log else None
-    if trace.rows.streams is None or group in reason.columns:
+    if trace.rows.streams is None or group in reason.columns or f"given {group} " in reason.text:
         return reason
     levels = next(column.levels or () for column in fitted.schema.watched if column.name == group)
     level = trace.rows.streams[at]
@@ -137,10 +153,9 @@ def _of_average(fitted: FittedModel, smoothing: Smoothing, row: Floats, reason: 
     average = usual + (row[j] - smoothing.means[j]) / smoothing.factor
     text = f"{names[j]} has lately averaged {measured(average, spread)}"
     if abs(average - usual) < 2 * spread:
-        return Reason(reason.columns, f"{text}, which disagrees with the other columns")
-    return Reason(
-        reason.columns, f"{text}; expected {measured(usual, spread)} +/- {measured(spread, spread)}"
-    )
+        return Reason(reason.columns, f"{text}, which disagrees with the other columns", "shift")
+    text += f"; expected {measured(usual, spread)} +/- {measured(spread, spread)}"
+    return Reason(reason.columns, text, "shift", measured(usual, spread))
 
 
 def _from_signal(fitted: FittedModel, trace: Trace, at: int, followed: dict[str, int]) -> Reason:
@@ -153,7 +168,7 @@ def _from_signal(fitted: FittedModel, trace: Trace, at: int, followed: dict[str,
     since = f"since {clock.text(trace.rows.stamps.local[at] - age * clock.step)}"
     subject = f"{name}'s change from row to row" if name in followed else name
     if kind == FREEZE:
-        text = f"{name} has been frozen at {exact(value)} {since}"
+        text = f"{name} has been frozen at {exact(trace.rows.written[at, j])} {since}"
     elif kind == SHIFT:
         way = "high" if size > 0 else "low"
         text = f"{subject} has been about {measured(abs(size), abs(size))} {way} {since}"
@@ -173,4 +188,6 @@ def _from_signal(fitted: FittedModel, trace: Trace, at: int, followed: dict[str,
         text = f"{name} is {observed(value, spread)}; expected {expected} {ground}"
     else:
         text = f"{subject} has been about {size:.2g} times as erratic as usual {since}"
-    return Reason((name,), text)
+    return Reason(
+        (name,), text, _KINDS[kind], measured(value - size, spread) if kind in (JUMP, CYCLE) else ""
+    )

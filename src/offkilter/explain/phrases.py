@@ -1,4 +1,4 @@
-"""A blamed cell as a sentence. The reference Gaussian says what the cell should have been."""
+"""A blamed cell as a sentence. Context and the reference Gaussian say what it should have been."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
+from offkilter.explain.shown import Shown
 from offkilter.model.fitted import FittedModel
 from offkilter.preprocessing.one_hot import MAX_SLOTS
 from offkilter.tables.rows import Block
@@ -14,23 +15,24 @@ from offkilter.wording import listed, measured, observed, quoted
 
 # In standard deviations: a cell this far out is named by itself; one this near needs no comment.
 PLAINLY_OUT, _UNREMARKABLE = 4.0, 2.0
-_RARE_SHARE = 0.05
+_RARE_SHARE, _RARER = 0.05, 4  # of the rows, and times as few as the commonest level has
 
 
 class Reason(NamedTuple):
     columns: tuple[str, ...]  # those to blame, the chief one first
     text: str
     kind: str = "unusual value"  # a few words, by which like reasons can be grouped
+    expected: str = ""  # of the chief one
 
 
 class Suspect(NamedTuple):
     """A cell, with the blame of every cell of its row."""
 
-    block: Block
-    row: int
+    row: int  # among those shown
     column: int
     blame: Floats
-    given: Floats  # the row's numbers as they came, before any adjustment
+    numbers: Floats  # the row as the method saw it, less the cells that have been named
+    codes: Ints
 
 
 class Departure(NamedTuple):
@@ -44,24 +46,23 @@ class Departure(NamedTuple):
 
 @dataclass(frozen=True)
 class Phrases:
-    fitted: FittedModel
+    shown: Shown
+
+    @property
+    def fitted(self) -> FittedModel:
+        return self.shown.fitted
 
     @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.fitted.schema.watched]
 
-    def cell(self, suspect: Suspect, j: int) -> str:
-        if j >= self.fitted.schema.n_numbers:
-            return self.level_cell(suspect.block, suspect.row, j)
-        scale = float(self.fitted.gaussian.scale[j])
-        return f"{self.names[j]} at {observed(float(suspect.given[j]), scale)}"
-
-    def level_cell(self, block: Block, row: int, j: int) -> str:
+    def cell(self, row: int, j: int) -> str:
         column, n_numbers = self.fitted.schema.watched[j], self.fitted.schema.n_numbers
-        assert column.levels is not None
-        code = block.codes[row, j - n_numbers]
-        level = quoted(column.levels[code]) if 0 <= code < len(column.levels) else "blank"
-        return f"{column.name} {level}"
+        if j < n_numbers:
+            scale = self.shown.in_units(row, j, 0.0, float(self.fitted.gaussian.scale[j]))[1]
+            return f"{column.name} at {observed(float(self.shown.numbers[row, j]), scale)}"
+        levels, code = column.levels or (), self.shown.block.codes[row, j - n_numbers]
+        return f"{column.name} {quoted(levels[code]) if 0 <= code < len(levels) else 'blank'}"
 
     def partners(self, block: Block, columns: Ints, alone: Floats) -> list[list[str]]:
         """For each row's cell in `columns`, the one or two columns that set what is expected."""
@@ -82,45 +83,63 @@ class Phrases:
         return list(map(named, order.tolist(), shares.tolist(), strict=True))
 
     def number(self, suspect: Suspect, departure: Departure) -> Reason:
-        (block, row, j, _, given), (alone, given_rest, spread, partners) = suspect, departure
-        name, value = self.names[j], float(given[j])
-        mean, scale = float(self.fitted.gaussian.mean[j]), float(self.fitted.gaussian.scale[j])
-        modes = self.fitted.modes
-        shift = 0.0 if modes is None else float(modes.offsets(given[None])[0, j])
-        mean, predicted = mean + shift, float(block.numbers[row, j]) - given_rest * spread + shift
+        (row, j, _, numbers, _), (alone, given_rest, spread, partners) = suspect, departure
         if max(abs(alone), abs(given_rest)) < _UNREMARKABLE:
             return self._odd_combination(suspect)
-        unit = f" {unit}" if (unit := self.fitted.schema.watched[j].unit) else ""
+        centre, scale = float(self.fitted.gaussian.mean[j]), float(self.fitted.gaussian.scale[j])
         independent = not partners or (spread > 0.9 * scale and abs(alone) > 0.7 * abs(given_rest))
         if independent or abs(alone) >= min(PLAINLY_OUT, abs(given_rest)):
-            expected = f"expected {measured(mean, scale)} +/- {measured(scale, scale)}"
-            return Reason((name,), f"{name} is {observed(value, scale)}{unit}; {expected}")
-        expected = f"{measured(predicted, spread)} +/- {measured(spread, spread)}"
-        found = observed(value, spread) + unit
-        text = f"{name} is {found}; expected {expected} given {listed(partners)}"
+            spread, partners = scale, []
+        else:
+            centre = float(numbers[j]) - given_rest * spread
+        if (modes := self.fitted.modes) is not None:
+            centre += float(modes.offsets(self.shown.block.numbers[row, None])[0, j])
+        if j in self.fitted.judged and not partners:
+            centre = 0.0  # which is what the level and the context lead one to expect
+        centre, spread = self.shown.in_units(row, j, centre, spread)
+        column, expected = self.fitted.schema.watched[j], measured(centre, spread)
+        found = f"{observed(float(self.shown.numbers[row, j]), spread)} {column.unit}".rstrip()
+        text = f"{column.name} is {found}; expected {expected} +/- {measured(spread, spread)}"
+        if grounds := self.shown.grounds(row, j):
+            text += f" given {listed(grounds + [name for name in partners if name != 'others'], 4)}"
+        elif partners:
+            text += f" given {listed(partners)}"
         # With one partner, either of the two may be the cell that is wrong.
-        return Reason((name, *partners) if len(partners) == 1 else (name,), text)
+        columns = (column.name, *partners) if len(partners) == 1 else (column.name,)
+        kind = "relation" if partners else "wrong for its context" if grounds else "unusual value"
+        return Reason(columns, text, kind, expected)
 
     def level(self, suspect: Suspect, expected: int) -> Reason:
-        block, row, j, blame, _ = suspect
+        row, j, blame, _, codes = suspect
         name, levels = self.names[j], self.fitted.schema.watched[j].levels or ()
-        own, slots = j - self.fitted.schema.n_numbers, self._own_slots(block.codes[row])
-        code, usual = block.codes[row, own], quoted(levels[min(expected, len(levels) - 1)])
+        own, slots = j - self.fitted.schema.n_numbers, self._own_slots(codes)
+        code, usual = codes[own], levels[min(expected, len(levels) - 1)]
         if slots[own] >= 0 and (reason := self._avoided_pair(suspect, slots)):
             return reason
         if slots[own] < 0 and np.count_nonzero(blame > 0.5 * blame[j]) > 1:
             return self._odd_combination(suspect)
-        share = self.fitted.gaussian.mean[slots[own]]
-        if slots[own] < 0 or share < _RARE_SHARE:
-            how_rare = f" ({max(share, 1e-5) * 100:.2g}% of normal rows)" * int(slots[own] >= 0)
-            instead = f"; expected {usual}" if expected != code else ""
-            return Reason((name,), f"{self.cell(suspect, j)} is rare{how_rare}{instead}")
-        if expected == code:
+        share = self._share(own, code)
+        if share < min(_RARE_SHARE, self._share(own, 0) / _RARER):
+            how_rare = f" ({share * 100:.2g}% of training rows)" * bool(share > 0)
+            instead = f"; expected {quoted(usual)}" * bool(expected != code)
+            return Reason(
+                (name,),
+                f"{self.cell(row, j)} is rare{how_rare}{instead}",
+                "rare level",
+                usual * bool(instead),
+            )
+        if expected == code or slots[own] < 0:
             return self._odd_combination(suspect)
-        text = f"{name} is {quoted(levels[code])}; expected {usual} given "
+        text = f"{name} is {quoted(levels[code])}; expected {quoted(usual)} given "
         if (other := _runner_up(suspect)) is None:
-            return Reason((name,), text + "the rest of the row")
-        return Reason((name, self.names[other]), text + self.names[other])
+            return Reason((name,), text + "the rest of the row", "combination", usual)
+        return Reason((name, self.names[other]), text + self.names[other], "combination", usual)
+
+    def _share(self, category: int, code: int) -> float:
+        if (facts := self.fitted.facts) is not None:
+            return facts.share(category, code)
+        slot = self.fitted.one_hot.starts[category] + code
+        return float(self.fitted.gaussian.mean[slot]) if code < MAX_SLOTS - 1 else 0.0
 
     def _own_slots(self, codes: Ints) -> Ints:
         """Each level's one-hot slot, or -1 if it is blank, unseen or shares a slot."""
@@ -139,18 +158,18 @@ class Phrases:
         if lacking[other := int(lacking.argmax())] < 3:
             return None
         never = together[other] < 0.5 and gaussian.n >= self.fitted.n_rows
-        first, second = self.cell(suspect, j), self.cell(suspect, n_numbers + other)
+        first, second = self.cell(suspect.row, j), self.cell(suspect.row, n_numbers + other)
         text = f"{first} was {'never' if never else 'rarely'} seen with {second}"
-        return Reason((self.names[j], self.names[n_numbers + other]), text)
+        return Reason((self.names[j], self.names[n_numbers + other]), text, "combination")
 
     def _odd_combination(self, suspect: Suspect) -> Reason:
         """For what a Gaussian cannot see: curves, clusters and the gaps between them."""
         j = suspect.column
-        cell, other = self.cell(suspect, j), _runner_up(suspect)
+        cell, other = self.cell(suspect.row, j), _runner_up(suspect)
         if other is None:
-            return Reason((self.names[j],), f"{cell} is unusual for a row like this")
-        text = f"{cell} is unusual together with {self.cell(suspect, other)}"
-        return Reason((self.names[j], self.names[other]), text)
+            return Reason((self.names[j],), f"{cell} is unusual for a row like this", "combination")
+        text = f"{cell} is unusual together with {self.cell(suspect.row, other)}"
+        return Reason((self.names[j], self.names[other]), text, "combination")
 
 
 def _runner_up(suspect: Suspect) -> int | None:

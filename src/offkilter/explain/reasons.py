@@ -4,26 +4,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from offkilter.arrays import Floats, Mask
-from offkilter.explain.blame import expected_levels, model_blame
-from offkilter.explain.events import Written, events
+from offkilter.arrays import Ints
+from offkilter.explain.blame import model_blame
+from offkilter.explain.events import events
+from offkilter.explain.expected import expected_levels
 from offkilter.explain.phrases import Departure, Phrases, Reason, Suspect
-from offkilter.model.fitted import FittedModel, empty_rows
+from offkilter.explain.shown import Shown
+from offkilter.model.fitted import empty_rows
 from offkilter.tables.rows import Block
 
 _MOST_NAMED = 3
 _GROSS, _OUT = 6.0, 3.0  # standard deviations
 
 
-def reasons(
-    fitted: FittedModel, block: Block, unreadable: Mask | None, written: Written
-) -> list[list[Reason]]:
+def reasons(shown: Shown) -> list[list[Reason]]:
     """Each row's reasons, weightiest first."""
-    phrases, given, block = Phrases(fitted), block.numbers, fitted.adjusted(block)
+    phrases, fitted, block = Phrases(shown), shown.fitted, shown.fitted.adjusted(shown.block)
     found: list[list[Reason]] = [[] for _ in range(block.n_rows)]
     explained = np.zeros((block.n_rows, block.n_columns), bool)
-    for row, reason, columns in events(phrases, block, given, unreadable, written):
-        if len(found[row]) < _MOST_NAMED:
+    for row, reason, columns in events(phrases, block):
+        named = {name for each in found[row] if each.kind != "relation" for name in each.columns}
+        is_told = named.intersection(reason.columns[: None if reason.kind == "relation" else 1])
+        if len(found[row]) < _MOST_NAMED and not is_told:
             found[row].append(reason)
         explained[row, columns] = True
     block = block.without(explained) if explained.any() else block
@@ -33,17 +35,17 @@ def reasons(
         p = fitted.raw_distribution.p_values(fitted.raw_scores(block.take(told)))
         wanted[told] &= p < max(fitted.alpha, 0.01)
     if len(at := np.flatnonzero(wanted)):
-        for row, reason in _departures(phrases, block.take(at), given[at]):
-            found[at[row]].append(reason)
+        for row, reason in _departures(phrases, block.take(at), at):
+            found[row].append(reason)
     return found
 
 
-def _departures(phrases: Phrases, block: Block, given: Floats) -> Iterator[tuple[int, Reason]]:
+def _departures(phrases: Phrases, block: Block, rows: Ints) -> Iterator[tuple[int, Reason]]:
     """Name the most blamed cell, set it aside, and go on while others are still far out.
 
     A gross error makes its correlated neighbours look wrong too, until it is set aside.
     """
-    fitted, rows, n_numbers = phrases.fitted, np.arange(block.n_rows), block.numbers.shape[1]
+    fitted, n_numbers = phrases.fitted, block.numbers.shape[1]
     blame = np.where(block.blanks() | ~fitted.schema.varying, -1, model_blame(fitted, block))
     for turn in range(_MOST_NAMED):
         alone, given_rest, spread = fitted.gaussian.departures(fitted.one_hot.expand(block))
@@ -62,17 +64,14 @@ def _departures(phrases: Phrases, block: Block, given: Floats) -> Iterator[tuple
             for i, j, departure in zip(
                 at, chosen[at].tolist(), map(Departure, *cells, partners, strict=True), strict=True
             ):
-                yield (
-                    rows[i],
-                    phrases.number(Suspect(block, i, j, blame[i], given[rows[i]]), departure),
-                )
+                suspect = Suspect(rows[i], j, blame[i], block.numbers[i], block.codes[i])
+                yield rows[i], phrases.number(suspect, departure)
         if len(at := live[chosen[live] >= n_numbers]):
             for i, j, expected in zip(
                 at, chosen[at], expected_levels(fitted, block.take(at)), strict=True
             ):
-                reason = phrases.level(
-                    Suspect(block, i, j, blame[i], given[rows[i]]), expected[j - n_numbers]
-                )
+                suspect = Suspect(rows[i], j, blame[i], block.numbers[i], block.codes[i])
+                reason = phrases.level(suspect, expected[j - n_numbers])
                 named[i, [phrases.names.index(name) for name in reason.columns]] = True
                 yield rows[i], reason
         if not len(live):

@@ -39,7 +39,7 @@ class Freezes(Stored, tag="log-freezes"):
     def add_to(self, signal: Signal, rows: Sequenced, past: Past) -> None:
         if not len(self.columns):
             return
-        own = rows.given.take(self.columns, axis=1)
+        own = rows.written.take(self.columns, axis=1)
         lengths = _lengths(own, rows.ordered.links, self.coarse, past.freezes)
         is_frozen = lengths >= np.maximum(3 * self.longest, _SHORTEST_FREEZE)
         # A frozen sensor explains whatever else its rows show.

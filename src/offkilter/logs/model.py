@@ -34,7 +34,10 @@ class Log(Stored, tag="log"):
     streams: Streams | None = None
 
     @classmethod
-    def fit(cls, clock: Clock, stamps: Stamps, numbers: Floats) -> Log:
+    def fit(
+        cls, clock: Clock, stamps: Stamps, numbers: Floats, written: Floats | None = None
+    ) -> Log:
+        """`written` are the numbers before context changed them. Only those can freeze."""
         if not numbers.size:
             return cls.plain(clock, 0)
         nothing = np.full(numbers.shape[1], np.nan)
@@ -44,7 +47,8 @@ class Log(Stored, tag="log"):
         z, local = (z - np.nanmean(z, axis=0)) / np.nanstd(z, axis=0), stamps.local[ordered.order]
         dated = ~np.isnan(local)
         left = without_cycles(z, local, fit_cycles(z[dated], local[dated], clock))[0]
-        return cls(clock, x.shape[1], Levels.fit(x, left, ordered), Freezes.fit(x, ordered))
+        freezes = Freezes.fit(x if written is None else written[ordered.order], ordered)
+        return cls(clock, x.shape[1], Levels.fit(x, left, ordered), freezes)
 
     @classmethod
     def plain(cls, clock: Clock, n_numbers: int) -> Log:
@@ -121,6 +125,7 @@ class Streams(Stored, tag="log-streams"):
         codes: Ints,
         category: int,
         n_levels: int,
+        written: Floats | None = None,
     ) -> Streams:
         logs, (means, scales) = [], np.full((2, n_levels + 1, numbers.shape[1]), np.nan)
         for level in range(n_levels + 1):
@@ -128,13 +133,21 @@ class Streams(Stored, tag="log-streams"):
             times = Stamps(stamps.instants[own], stamps.local[own])
             steps = np.diff(np.unique(times.instants))
             if len(steps := steps[steps > 0]) >= _FEWEST_ROWS:
-                log = Log.fit(replace(clock, step=float(np.median(steps))), times, numbers[own])
+                own_clock = replace(clock, step=float(np.median(steps)))
+                log = Log.fit(
+                    own_clock, times, numbers[own], None if written is None else written[own]
+                )
             else:
                 log = Log.plain(clock, numbers.shape[1])
             if len(own):
                 x = log.sequence(times, numbers[own], codes[own], log.start()).numbers
                 means[level], scales[level] = _mean_and_spread(_without_gross_values(x))
             logs.append(log)
+        # A group with too few rows to show a spread borrows the others'.
+        counts = np.bincount(codes[:, category] % (n_levels + 1), minlength=n_levels + 1)
+        if (known := counts >= _FEWEST_ROWS).any():
+            is_new = (counts > 0) & (counts < 2 * _PRIOR_ROWS)
+            scales[is_new] = np.fmax(scales[is_new], np.nanmedian(scales[known], axis=0))
         return cls(np.array([category]), tuple(logs), means, scales)
 
     def sequence(self, stamps: Stamps, numbers: Floats, codes: Ints, past: Past) -> Sequenced:

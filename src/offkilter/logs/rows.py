@@ -51,6 +51,15 @@ class Sequenced(NamedTuple):
     given: Floats
     numbers: Floats  # with slow columns as changes and meters as rates
     streams: Ints | None = None  # each row's group
+    in_table: Floats | None = None  # the numbers, if context has made `given` standard deviations
+
+    @property
+    def written(self) -> Floats:
+        return self.given if self.in_table is None else self.in_table
+
+    def with_written(self, numbers: Floats | None) -> Sequenced:
+        """`numbers` are in the table's order."""
+        return self if numbers is None else self._replace(in_table=numbers[self.ordered.order])
 
     def take(self, rows: Ints | slice) -> Sequenced:
         order, links, steps, last = self.ordered
@@ -60,6 +69,7 @@ class Sequenced(NamedTuple):
             self.given[rows],
             self.numbers[rows],
             None if self.streams is None else self.streams[rows],
+            None if self.in_table is None else self.in_table[rows],
         )
 
 

@@ -18,6 +18,11 @@ class Baseline(Stored, tag="baseline"):
     codes: Annotated[Ints, "n C"]
     thinning: float  # how many training rows each stands for
     is_unbroken: bool = True  # false if they come from a uniform sample
+    written: Annotated[Floats, "n P"] | None = None  # the numbers, if context has changed them
+
+    @property
+    def as_written(self) -> Floats:
+        return self.numbers if self.written is None else self.written
 
     @property
     def block(self) -> Block:

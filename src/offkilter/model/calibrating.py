@@ -77,10 +77,13 @@ def calibrate(
     own: HeldOut,
     fit_null: Callable[[Floats], Null],
     alpha: float,
+    breaches: Floats,
 ) -> Calibrated:
-    """`held_out` stand for new rows, and set the limit. `own` judge the training rows."""
+    """`held_out` stand for new rows, and set the limit. `own` judge the training rows.
+    `breaches` are the held-out surprisals of the rules that the sample's rows break."""
     (schema, rows, _), (at, scores, outlying, blank_rows, _, worth) = training, held_out
     support, every_surprisal = Support.fit(rows, scorer.scores_levels)
+    every_surprisal += breaches
     surprisals = every_surprisal[at]
     usual = at_least_own(np.delete(scores, outlying), scorer, rows)
     null = fit_null(usual)

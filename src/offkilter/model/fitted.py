@@ -8,6 +8,7 @@ from offkilter.arrays import Floats, Mask
 from offkilter.calibration.blank_rows import BlankRows, count_blanks
 from offkilter.logs.model import Log
 from offkilter.model.baseline import Baseline
+from offkilter.model.facts import Facts
 from offkilter.model.scorer import Scorer
 from offkilter.model.set_apart import SetApart
 from offkilter.model.support import Support
@@ -16,9 +17,12 @@ from offkilter.native.matrices import all_finite
 from offkilter.preprocessing.decimals import Decimals
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.preprocessing.rare_modes import RareModes
+from offkilter.records.model import Records
+from offkilter.records.rules import Rules
 from offkilter.stats.distributions import LARGEST_SCORE, Distribution
 from offkilter.stats.gaussian import Gaussian
 from offkilter.stored import Stored
+from offkilter.tables.frames import Cells
 from offkilter.tables.rows import Block, CompleteBlock, Rows
 from offkilter.tables.schema import Schema
 
@@ -52,31 +56,59 @@ class FittedModel(Stored, tag="fitted-model"):
     baseline: Baseline | None = None
     log: Log | None = None
     group_note: str = ""  # on a rare mode, or on a large separate group in a scanned table
+    records: Records | None = None
+    facts: Facts | None = None
 
     @cached_property
     def one_hot(self) -> OneHot:
         return OneHot(self.schema.n_numbers, self.schema.n_levels)
 
+    @cached_property
+    def rules(self) -> Rules | None:
+        return None if self.records is None else self.records.rules
+
+    @cached_property
+    def judged(self) -> dict[int, int]:
+        """The numbers that are judged in context, each with its place there."""
+        return {} if self.records is None else self.records.judged
+
+    def encode(self, cells: Cells, model_name: str) -> Rows:
+        rows = self.schema.encode(cells, model_name)
+        return rows if self.records is None else self.records.apply(cells, rows)
+
     def statistics(self, rows: Rows, n_jobs: int | None) -> Floats:
         """The published score of every row."""
         n = len(rows)
         if n <= 1:
-            return self._statistics(*rows.screened()) if n else np.empty(0)
+            return self._statistics(*rows.screened(), rows.field_block()) if n else np.empty(0)
         parts, out = self.chunks(n), np.empty(n)
 
-        hopeful = self.support is None and self.modes is None and self._scores_unscreened
+        hopeful = not (self.support or self.modes or self.rules) and self._scores_unscreened
 
         @np.errstate(all="ignore")
         def score(part: slice) -> None:
             scores = self.scorer.score_unscreened(rows.unscreened(part)) if hopeful else None
             if scores is None:
-                out[part] = self._statistics(*rows.screened(part))
+                out[part] = self._statistics(
+                    *rows.screened(part), rows.field_block(part) if self.rules else None
+                )
             else:
-                out[part] = self._unrounded(self.scorer.to_statistic(scores), rows.unscreened(part))
+                out[part] = self._unrounded(
+                    self.scorer.to_statistic(scores), rows.unscreened(part), None
+                )
 
         with threads.using(n_jobs):
             threads.spread(score, parts, "Scoring")
         return out
+
+    @np.errstate(all="ignore")
+    def rows_with_faults(self, rows: Rows) -> list[int]:
+        """In a scan, those that break a rule whose breaches had no say in the limit."""
+        if self.rules is None or not self.rules.show_faults.any():
+            return []
+        parts = (rows.field_block(part) or rows.block(part) for part in self.chunks(len(rows)))
+        broken = [self.rules.broken(part)[self.rules.show_faults].any(axis=0) for part in parts]
+        return np.flatnonzero(np.concatenate(broken)).tolist()
 
     def few_plain_rows(self, x: np.ndarray) -> Floats | None:
         """The statistics of a few rows that need no encoding, else None. It saves a third of
@@ -89,7 +121,7 @@ class FittedModel(Stored, tag="fitted-model"):
             x = np.array(x, np.float64, order="C")
         if not all_finite(x):
             return None
-        return self._statistics(CompleteBlock(x, _NO_CODES[: len(x)]), None)
+        return self._statistics(CompleteBlock(x, _NO_CODES[: len(x)]), None, None)
 
     @property
     def _scores_unscreened(self) -> bool:
@@ -99,7 +131,7 @@ class FittedModel(Stored, tag="fitted-model"):
     def _plain_width(self) -> int:
         """The number of columns, if each is a watched number."""
         is_plain = (
-            self.schema.n_numbers == len(self.schema.columns) and not self.schema.has_tolerance
+            self.schema.n_numbers == len(self.schema.columns) and not self.schema.alters_numbers
         )
         return self.schema.n_numbers if is_plain and self.log is None else -1
 
@@ -170,29 +202,38 @@ class FittedModel(Stored, tag="fitted-model"):
         return bool(self.schema.varying[: self.schema.n_numbers].any())
 
     @np.errstate(all="ignore")
-    def _statistics(self, block: Block, unreadable: Mask | None) -> Floats:
-        statistics = self._unrounded(self._as_given(self.in_main_mode(block)), block)
+    def _statistics(self, block: Block, unreadable: Mask | None, fields: Block | None) -> Floats:
+        """Made-up rows, which lack the `fields` that rules read, break none."""
+        breaches = None
+        if self.rules and self.records and (fields or not self.records.changes_rows):
+            breaches = self.rules.surprisal(fields or block)
+        statistics = self._as_given(self.in_main_mode(block), breaches)
+        statistics = self._unrounded(statistics, block, breaches)
         unusable = self.unusable(block, unreadable)
         if unusable is not None and unusable.any():
             statistics = np.where(unusable, np.maximum(statistics, self._floor), statistics)
         return statistics
 
-    def _as_given(self, block: Block) -> Floats:
+    def _as_given(self, block: Block, surprisals: Floats | None) -> Floats:
         scores = self.raw_scores(block)
         if self.blank_rows is not None and not block.is_plain():
             scores = self.blank_rows.levelled(scores, count_blanks(block))
         if self.support is not None:
-            scores = raised(scores, self.support.surprisal(block), self.raw_distribution)
+            own = self.support.surprisal(block)
+            surprisals = own if surprisals is None else own + surprisals
+        if surprisals is not None:
+            scores = raised(scores, surprisals, self.raw_distribution)
         return self.scorer.to_statistic(scores)
 
-    def _unrounded(self, statistics: Floats, block: Block) -> Floats:
+    def _unrounded(self, statistics: Floats, block: Block, breaches: Floats | None) -> Floats:
         """Only high scores get a second look, so that precise rows cost next to nothing."""
         if self.decimals is None or not len(at := np.flatnonzero(statistics > self._high)):
             return statistics
         if len(at := at[self.decimals.half_ranges(block.take(at).numbers)[0]]):
-            statistics[at] = np.minimum(
-                statistics[at], self._as_given(self.adjusted(block.take(at)))
+            kinder = self._as_given(
+                self.adjusted(block.take(at)), None if breaches is None else breaches[at]
             )
+            statistics[at] = np.minimum(statistics[at], kinder)
         return statistics
 
     @cached_property

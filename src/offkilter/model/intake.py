@@ -63,6 +63,7 @@ class FittedTable:
     ranges: tuple[Floats, Floats]
     groups: Ints | None  # each row's subgroup
     fingerprint: float | None  # None if `rows` is our own copy
+    cells: Cells  # for a reason to quote
 
     @classmethod
     def of(cls, cells: Cells, rows: Rows, schema: Schema, style: FrameStyle) -> FittedTable:
@@ -75,8 +76,8 @@ class FittedTable:
         usable = np.flatnonzero(~empty) if empty.any() else None
         groups = None if schema.with_role("group") is None else find_subgroups(schema, cells)[0]
         if len(rows) * rows.n_columns > _COPIED_CELLS:
-            return cls(rows, style, usable, strays, ranges, groups, fingerprint)
-        return cls(rows.copy(), style, usable, strays, ranges, groups, None)
+            return cls(rows, style, usable, strays, ranges, groups, fingerprint, cells)
+        return cls(rows.copy(), style, usable, strays, ranges, groups, None, cells.copy())
 
     @property
     def usable_rows(self) -> Rows:

@@ -43,7 +43,7 @@ def as_log(
     stamps = clock.stamps(found.source.cells)
     assert table is not None
     given = table.rows.copy()
-    numbers = np.asarray(given.numbers)
+    numbers, written = np.asarray(given.numbers), _written(given)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of blank columns
         log = Log.plain(clock, numbers.shape[1])
         if clock.group is not None:
@@ -52,13 +52,13 @@ def as_log(
                 clock.group
             ) - schema.n_numbers
             streams = Streams.fit(
-                clock, stamps, numbers, given.codes, category, schema.n_levels[category]
+                clock, stamps, numbers, given.codes, category, schema.n_levels[category], written
             )
             log = replace(log, streams=streams)
         elif not plain:
-            log = Log.fit(clock, stamps, numbers)
-    sequenced = log.sequence(stamps, numbers, given.codes, log.start())
-    rows, order = in_table_order(log, sequenced, given.codes), sequenced.ordered.order
+            log = Log.fit(clock, stamps, numbers, written)
+    sequenced = log.sequence(stamps, numbers, given.codes, log.start()).with_written(written)
+    rows, order = in_table_order(log, sequenced, given), sequenced.ordered.order
     held = rows.only(order if table.usable is None else order[np.isin(order, table.usable)])
     learnt = TrainingRows(
         held,
@@ -96,8 +96,8 @@ def follow(fitted: FittedModel, given: Rows, stamps: Stamps, past: Past) -> tupl
     log, (block, unreadable) = fitted.log, given.screened()
     assert log is not None
     numbers = block.numbers if unreadable is None else np.where(unreadable, np.inf, block.numbers)
-    rows = log.sequence(stamps, numbers, given.codes, past)
-    seen = given if rows.numbers is rows.given else in_table_order(log, rows, given.codes)
+    rows = log.sequence(stamps, numbers, given.codes, past).with_written(_written(given))
+    seen = given if rows.numbers is rows.given else in_table_order(log, rows, given)
     return seen, Trace(rows, signal(fitted, log, rows, given.codes, past))
 
 
@@ -133,10 +133,16 @@ def with_signal(fitted: FittedModel, statistics: Floats, trace: Trace) -> Floats
     return statistics
 
 
-def in_table_order(log: Log, rows: Sequenced, codes: Ints) -> Rows:
+def in_table_order(log: Log, rows: Sequenced, given: Rows) -> Rows:
     numbers = np.empty(rows.numbers.shape)
     numbers[rows.ordered.order] = log.streams.standardised(rows) if log.streams else rows.numbers
-    return Rows(numbers, codes)
+    return Rows(numbers, given.codes, fields=given.fields)
+
+
+def _written(rows: Rows) -> Floats | None:
+    """The numbers as the table has them, if context may have changed them."""
+    fields = rows.field_block()
+    return None if fields is None else fields.numbers[:, : rows.n_columns - rows.codes.shape[1]]
 
 
 def _filled(fitted: FittedModel, rows: Sequenced, codes: Ints) -> Floats:

@@ -31,7 +31,7 @@ _CHEAP_MOMENTS = 256
 class Encoding:
     """How each part becomes training rows. It is small, and travels to wherever the parts are."""
 
-    usable_rows: Callable[[Cells], Rows]
+    usable_rows: Callable[[int, Cells], Rows]  # of a part that starts at that row
     one_hot: OneHot
     seed: int
     lengths: tuple[int, ...]  # of the parts, empty rows included
@@ -42,7 +42,7 @@ class Encoding:
     def rows(self, number: int, cells: Cells) -> TrainingRows:
         if self.lengths[number : number + 1] != (cells.n_rows,):
             raise _changed()
-        rows = replace(self.usable_rows(cells), adjust=self.adjust)
+        rows = replace(self.usable_rows(sum(self.lengths[:number]), cells), adjust=self.adjust)
         if self.skipped:
             usable = rows.positions(np.arange(len(rows)))
             rows = rows.only(np.flatnonzero(~np.isin(usable, self.skipped[number])))

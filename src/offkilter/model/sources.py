@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
+from offkilter.arrays import Ints
 from offkilter.calibration.units import find_units
 from offkilter.errors import OffkilterError
 from offkilter.model import intake
@@ -15,6 +16,8 @@ from offkilter.model.intake import FittedTable
 from offkilter.model.partitioned import Encoding, PartitionedRows, fetch_keys
 from offkilter.model.training import TrainingRows
 from offkilter.preprocessing.one_hot import OneHot
+from offkilter.records.model import HeldOutScores, Records
+from offkilter.stats.sampling import draw
 from offkilter.tables import names
 from offkilter.tables.clock import Clock, find_clock
 from offkilter.tables.column import Column
@@ -27,6 +30,7 @@ from offkilter.tables.schema import Schema, Selection, select
 from offkilter.tables.survey import Survey
 
 _MOST_LOG_CELLS = 4_000_000
+_SOME_ROWS = 1000
 
 
 class TrainingSet(NamedTuple):
@@ -51,11 +55,29 @@ class LogRows(NamedTuple):
 class Source(Protocol):
     def schema(self, choice: ColumnChoice) -> Schema: ...
 
-    def log_rows(self, time: str | int | None, schema: Schema) -> LogRows | None:
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def some_cells(self) -> Cells:
+        """Rows from all over the table, which cost nothing to get."""
+        ...
+
+    def cells_at(self, positions: Ints) -> Cells:
+        """`positions` must rise."""
+        ...
+
+    def log_rows(self, time: str | int | None, schema: Schema, by: str | None) -> LogRows | None:
         """The rows to learn from, if the table is a log."""
         ...
 
-    def encode(self, schema: Schema, seed: int) -> TrainingSet: ...
+    def encode(
+        self,
+        schema: Schema,
+        seed: int,
+        records: Records | None = None,
+        own: HeldOutScores | None = None,
+    ) -> TrainingSet: ...
 
 
 @dataclass(frozen=True)
@@ -67,20 +89,39 @@ class InMemory:
         intake.require_rows(self.cells)
         return choice.infer(self.cells)
 
-    def log_rows(self, time: str | int | None, schema: Schema) -> LogRows | None:
-        if (clock := find_clock(time, self.cells, schema)) is None:
+    @property
+    def n_rows(self) -> int:
+        return self.cells.n_rows
+
+    @property
+    def some_cells(self) -> Cells:
+        return self.cells_at(draw(0, self.n_rows, _SOME_ROWS))
+
+    def cells_at(self, positions: Ints) -> Cells:
+        return self.cells if len(positions) == self.n_rows else self.cells.take(positions)
+
+    def log_rows(self, time: str | int | None, schema: Schema, by: str | None) -> LogRows | None:
+        if (clock := find_clock(time, self.cells, schema, by)) is None:
             return None
 
         def in_a_log(column: Column) -> Column:
-            if column.name in clock.columns:
+            if column.name in clock.columns and column.role != "given":
                 return Column(column.name, "time", "time", "it gives the order of the log")
             return replace(column, note="") if column.note == ONLY_RISES else column
 
         return LogRows(self, replace(schema, columns=tuple(map(in_a_log, schema.columns))), clock)
 
-    def encode(self, schema: Schema, seed: int) -> TrainingSet:
-        one_hot = OneHot(schema.n_numbers, schema.n_levels)
-        table = FittedTable.of(self.cells, schema.encode(self.cells), schema, self.style)
+    def encode(
+        self,
+        schema: Schema,
+        seed: int,
+        records: Records | None = None,
+        own: HeldOutScores | None = None,
+    ) -> TrainingSet:
+        one_hot, encoded = OneHot(schema.n_numbers, schema.n_levels), schema.encode(self.cells)
+        if records is not None:
+            encoded = records.apply(self.cells, encoded, own)
+        table = FittedTable.of(self.cells, encoded, schema, self.style)
         keys = partial(self.cells.gather, at) if (at := _key_columns(schema)) else None
         rows = TrainingRows(table.usable_rows, one_hot, seed, known_ranges=table.ranges, keys=keys)
         return TrainingSet(schema, rows, table)
@@ -112,10 +153,32 @@ class InParts:
             columns = self._survey.settle(rough, numeric, categorical)
         return replace(rough, columns=tuple(filter(None, columns)))
 
-    def encode(self, schema: Schema, seed: int) -> TrainingSet:
+    @property
+    def n_rows(self) -> int:
+        return sum(self._survey.lengths)
+
+    @property
+    def some_cells(self) -> Cells:
+        return self._survey.sample
+
+    def cells_at(self, positions: Ints) -> Cells:
+        names, lengths = self._survey.head.columns, self._survey.lengths
+        columns = fetch_keys(self.partitions, lengths, list(range(len(names))), positions)
+        return self._cells(pl.DataFrame(dict(zip(names, columns, strict=True))))
+
+    def encode(
+        self,
+        schema: Schema,
+        seed: int,
+        records: Records | None = None,
+        own: HeldOutScores | None = None,
+    ) -> TrainingSet:
         _warn_of_strays(self._survey, schema)
         one_hot, lengths = OneHot(schema.n_numbers, schema.n_levels), self._survey.lengths
-        encoding = Encoding(partial(_usable_rows, schema), one_hot, seed, lengths, counts=lengths)
+        usable_rows = partial(
+            _usable_rows, schema, records if records and records.context else None, own
+        )
+        encoding = Encoding(usable_rows, one_hot, seed, lengths, counts=lengths)
         keys, sample = None, self._survey.sample
         # The survey's sample says whether the keys are worth reading the table again.
         if at := _key_columns(schema):
@@ -124,21 +187,14 @@ class InParts:
                 keys = partial(fetch_keys, self.partitions, lengths, at)
         return TrainingSet(schema, PartitionedRows.of(self.partitions, encoding, keys), None)
 
-    def log_rows(self, time: str | int | None, schema: Schema) -> LogRows | None:
+    def log_rows(self, time: str | int | None, schema: Schema, by: str | None) -> LogRows | None:
         """A log needs unbroken rows, so it is learnt from the table's end."""
-        if find_clock(time, self._cells(self._survey.head), schema) is None:
+        if find_clock(time, self._cells(self._survey.head), schema, by) is None:
             return None
-        lengths = self._survey.lengths
-        n, count = (
-            sum(lengths),
-            min(sum(lengths), max(_MOST_LOG_CELLS // len(schema.columns), 1000)),
-        )
-        columns = fetch_keys(
-            self.partitions, lengths, list(range(len(schema.columns))), np.arange(n - count, n)
-        )
-        frame = pl.DataFrame(dict(zip(self._survey.head.columns, columns, strict=True)))
-        found = InMemory(self._cells(frame), FrameStyle()).log_rows(time, schema)
-        return found and found._replace(first_row=n - count)
+        first = max(self.n_rows - max(_MOST_LOG_CELLS // len(schema.columns), 1000), 0)
+        end = InMemory(self.cells_at(np.arange(first, self.n_rows)), FrameStyle())
+        found = end.log_rows(time, schema, by)
+        return found and found._replace(first_row=first)
 
     def _cells(self, frame: pl.DataFrame) -> Cells:
         return Cells(
@@ -155,8 +211,10 @@ def _key_columns(schema: Schema) -> list[int]:
     def is_key(column: Column) -> bool:
         label = names.spaced(column.name)
         is_named = names.LOT.match(label) or names.ID.search(label) or names.TIME.search(label)
-        return column.kind in ("identifier", "time") or (
-            column.kind == "ignored" and bool(is_named)
+        return (
+            column.kind in ("identifier", "time")
+            or column.role == "context"
+            or (column.kind == "ignored" and bool(is_named))
         )
 
     return [at for at, column in enumerate(schema.columns) if is_key(column)]
@@ -169,7 +227,13 @@ def _warn_of_strays(survey: Survey, schema: Schema) -> None:
     intake.warn_of_strays(strays, schema, np.array([tally.n_strays for tally in tallies]))
 
 
-def _usable_rows(schema: Schema, cells: Cells) -> Rows:
-    block = schema.encode(cells).block()
+def _usable_rows(
+    schema: Schema, records: Records | None, own: HeldOutScores | None, start: int, cells: Cells
+) -> Rows:
+    """`start` is the place of their first row in the table."""
+    rows = schema.encode(cells)
+    if records is not None:
+        rows = records.apply(cells, rows, own and own.within(start, cells.n_rows))
+    block = rows.block()
     empty = empty_rows(block, schema)
     return Rows(*block, np.flatnonzero(~empty) if empty.any() else None)

@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
+from offkilter.calibration import events
 from offkilter.calibration.folds import N_FOLDS
 from offkilter.model.relations import Relations
 from offkilter.model.training import TrainingRows
@@ -59,12 +60,12 @@ class Support(Stored, tag="support"):
         unseen = codes == np.array(rows.n_levels, int)
         level_surprisals, held_levels = _rarity(unseen, rows.folds, unseen.sum(axis=0))
         if scores_levels:
-            level_surprisals *= level_surprisals == _never(n) if n >= _ROWS_TO_TELL else 0
+            level_surprisals *= level_surprisals == events.never(n) if n >= _ROWS_TO_TELL else 0
             held_levels *= 0
         moves = _held_out_moves(numbers, rows.folds)
         move_surprisal, held_moves = _rarity(moves > 0, rows.folds, np.zeros(1))
         if scores_levels:
-            move_surprisal *= move_surprisal == _never(n)
+            move_surprisal *= move_surprisal == events.never(n)
         held = held_levels + held_moves * (not scores_levels)
 
         relations = Relations.find(rows.gaussian, rows.one_hot, not scores_levels)
@@ -73,14 +74,14 @@ class Support(Stored, tag="support"):
             # A row with a new level or a moved constant may break a relation too, for all we
             # can tell, so it counts towards the rate; it already has a surprisal of its own.
             broke = relations.breakers(rows.expanded)
-            relation_surprisal = _surprisal(int(broke.sum()), n) * (
+            relation_surprisal = events.surprisal(int(broke.sum()), n) * (
                 not (scores_levels and broke.any())
             )
             held = np.maximum(held, broke * relation_surprisal)
 
         measurements = np.flatnonzero(varying & (varying.sum() > 1) & (len(rows.n_levels) > 0))
         unmeasured = _all_blank(numbers, measurements)
-        unmeasured_surprisal = _surprisal(int(unmeasured.sum()), n)
+        unmeasured_surprisal = events.surprisal(int(unmeasured.sum()), n)
         held += unmeasured * unmeasured_surprisal
 
         constants = np.flatnonzero(~varying)
@@ -139,15 +140,6 @@ class Support(Stored, tag="support"):
         return np.where(size > 0, self.relation_surprisal + far, 0)
 
 
-def _never(n: int) -> float:
-    """Ranks would stop at 1/(n+1), which no small table could turn into an alarm."""
-    return 2 * float(np.log(n + 1))
-
-
-def _surprisal(count: int, n: int) -> float:
-    return float(np.log((n + 1) / count)) if count else _never(n)
-
-
 def _rarity(happened: np.ndarray, folds: Ints, noisiness: np.ndarray) -> tuple[Floats, Floats]:
     """The surprisal of an event in columns of the given `noisiness`, and of each held-out row.
 
@@ -156,14 +148,14 @@ def _rarity(happened: np.ndarray, folds: Ints, noisiness: np.ndarray) -> tuple[F
     """
     n = len(happened)
     if not happened.any():
-        return np.full(len(noisiness), _never(n)), np.zeros(n)
+        return np.full(len(noisiness), events.never(n)), np.zeros(n)
     by_fold = np.array([happened[folds == fold].sum(axis=0) for fold in range(N_FOLDS)])
     as_seen = np.where(happened, (by_fold.sum(axis=0) - by_fold)[folds], np.inf)
     quietest = np.sort(as_seen.min(axis=1))
 
     def surprisal(noise: np.ndarray) -> Floats:
         count = np.searchsorted(quietest, noise, side="right")
-        return np.where(count, np.log((n + 1) / np.maximum(count, 1)), _never(n))
+        return np.where(count, np.log((n + 1) / np.maximum(count, 1)), events.never(n))
 
     held = np.bincount(np.nonzero(happened)[0], surprisal(as_seen[happened]), n)
     return surprisal(noisiness), held.astype(float)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from offkilter.native.matrices import all_finite
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.dependence import may_depend
 from offkilter.stats.gaussian import Gaussian
+from offkilter.stats.level_counts import LevelCounts
 from offkilter.stats.moments import MAX_INCOMPLETE_ROWS, PartialMoments
 from offkilter.stats.sampling import draw
 from offkilter.tables.rows import Adjustment, Block, CompleteBlock, Rows
@@ -127,14 +128,24 @@ class TrainingRows:
         """Of the sample, with like rows side by side."""
         return slice(None) if self.units is None else self.units.order
 
-    def baseline(self) -> Baseline:
-        width = self.held.n_columns
+    @property
+    def baseline_positions(self) -> Ints:
         if self.units is None:
-            block = self.at(stretches(self.n_rows, width))
-        else:
-            block = self.sample.take(self.units.order[stretches(self.sample.n_rows, width)])
+            return stretches(self.n_rows, self.held.n_columns)
+        return self.sample_positions[
+            self.units.order[stretches(self.sample.n_rows, self.held.n_columns)]
+        ]
+
+    def baseline(self) -> Baseline:
+        block = self.at(self.baseline_positions)
         is_unbroken = self.units is None or self.n_rows == self.sample.n_rows
         return Baseline(*block, self.n_rows / block.n_rows, is_unbroken)
+
+    def level_counts(self) -> LevelCounts:
+        count = partial(_count_levels, np.array(self.n_levels, int))
+        if not self.n_levels or self.n_rows == self.sample.n_rows:
+            return count(self.sample)
+        return reduce(LevelCounts.merge, self.map_blocks(count))
 
     def later(self) -> tuple[TrainingRows, float] | None:
         """If the rows are worth only a few independent ones: these rows, to be held out as later
@@ -246,3 +257,7 @@ class TrainingRows:
 
 def _passing(test: Callable[[Block], Mask], block: Block) -> tuple[int, Ints]:
     return block.n_rows, np.flatnonzero(test(block))
+
+
+def _count_levels(n_levels: Ints, block: Block) -> LevelCounts:
+    return LevelCounts.of(block.codes, n_levels)

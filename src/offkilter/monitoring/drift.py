@@ -77,8 +77,10 @@ def drift_table(drift: list[Drift]) -> dict[str, np.ndarray | pl.Series]:
     return dict(zip(Drift._fields, values, strict=True))
 
 
-def _name(reference: Reference, j: int) -> str:
+def _name(reference: Reference, j: int, as_written: bool = False) -> str:
     name, log = reference.fitted.schema.watched[j].name, reference.fitted.log
+    if j in reference.fitted.judged:
+        return name if as_written else f"{name} (in standard deviations from what is expected)"
     if log and log.streams and j < log.n_numbers:
         return f"{name} (in standard deviations of its {log.clock.group})"
     return f"{name}'s change from row to row" if log and j in log.levels.columns else name
@@ -113,9 +115,8 @@ def _frozen(reference: Reference, new: Tally) -> Iterator[Change]:
     for j in np.flatnonzero(counts).tolist():
         where = f"{runs.longest[j]:,} rows from row {runs.start[j] + 1:,}"
         if j < len(counts) - 1:
-            yield Change(
-                j, p[j], f"{_name(reference, j)} is frozen at {exact(runs.value[j])} for {where}"
-            )
+            name = _name(reference, j, as_written=True)
+            yield Change(j, p[j], f"{name} is frozen at {exact(runs.value[j])} for {where}")
         else:
             yield Change(-1, p[j], f"one row is repeated for {where}")
 
@@ -139,7 +140,7 @@ def _repeated(reference: Reference, new: Tally) -> Iterator[Change]:
 
 
 def _match_chances(reference: Reference) -> Floats:
-    counts = (np.unique(x, return_counts=True)[1] for x in reference.baseline.numbers.T)
+    counts = (np.unique(x, return_counts=True)[1] for x in reference.baseline.as_written.T)
     return np.array([(each @ (each - 1) + 1) / each.sum() ** 2 for each in counts])
 
 
@@ -167,7 +168,7 @@ def _blanks(reference: Reference, new: Tally) -> Iterator[Change]:
             text = f"is blank in {counts[j]:,.0f} of {new.n_rows:,} rows" + _against(
                 f"{before[j]:.0%}"
             )
-            yield Change(j, own, f"{_name(reference, j)} {text}")
+            yield Change(j, own, f"{_name(reference, j, as_written=True)} {text}")
 
 
 def _levels(reference: Reference, new: Tally) -> Iterator[Change]:

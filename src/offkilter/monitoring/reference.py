@@ -39,7 +39,7 @@ class Reference:
 
     @cached_property
     def own(self) -> Tally:
-        return Tally.of(self.baseline.block, self.scale)
+        return Tally.of(self.baseline.block, self.scale, self.baseline.written)
 
     def tally(self, rows: Rows) -> Tally | None:
         scale, parts = (
@@ -49,7 +49,9 @@ class Reference:
 
         @np.errstate(all="ignore")
         def of_part(part: slice) -> Tally | None:
-            return Tally.of(self.fitted.in_main_mode(rows.block(part)), scale)
+            fields = rows.field_block(part) if self.fitted.judged else None
+            written = fields and fields.numbers[:, : len(scale.centre)]
+            return Tally.of(self.fitted.in_main_mode(rows.block(part)), scale, written)
 
         return merged(threads.spread(of_part, parts)) if len(rows) else None
 
@@ -85,7 +87,7 @@ class Reference:
         longest = self.own.runs.longest.copy()
         for j in np.flatnonzero((longest[:-1] > _DWARFS) & self.is_measurement):
             changes = np.flatnonzero(
-                np.diff(self.baseline.numbers[:, j], prepend=np.nan, append=np.nan)
+                np.diff(self.baseline.as_written[:, j], prepend=np.nan, append=np.nan)
             )
             second = np.sort(np.diff(changes))[-2]
             if longest[j] > _DWARFS * second:

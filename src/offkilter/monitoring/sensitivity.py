@@ -29,9 +29,12 @@ def sensitivity_table(fitted: FittedModel, baseline: Baseline) -> dict[str, np.n
         lone = smoothing.weight * smoothing.factor  # the share of one row's change in the average
         high = np.where(high < _MOST, high / lone, high)
     size = np.select([high == _MOST, low == _LEAST], [np.inf, 0.0], high)
+    units = fitted.gaussian.scale[columns]
+    if fitted.records is not None and (context := fitted.records.context) is not None:
+        units[context.columns] *= context.usual_spreads
     return {
         "column": pl.Series([fitted.schema.watched[j].name for j in columns], dtype=pl.String),
-        "change": size * fitted.gaussian.scale[columns],
+        "change": size * units,
         "change_in_sd": np.where(fitted.gaussian.moves[columns], size, np.nan),
     }
 

@@ -58,13 +58,14 @@ class Tally(NamedTuple):
     hashes: Floats  # the lowest of the distinct rows', which are uniform on [0, 1)
 
     @classmethod
-    def of(cls, block: Block, scale: Scale) -> Tally:
-        """`block` has at least one row."""
+    def of(cls, block: Block, scale: Scale, written: Floats | None = None) -> Tally:
+        """`block` has at least one row. Only the numbers as `written` show a freeze."""
         x, n = block.numbers, block.n_rows
         size = -(-n // (_MOST_SEGMENTS // 2))
         lengths = np.diff(np.append(np.arange(0, n, size), n))
         z, counts, sums, (squares, steps, raw_sums) = _sum(x, scale.centre, scale.factor, size)
         paired = z if len(scale.paired) == z.shape[1] else z.take(scale.paired, axis=1)
+        x = x if written is None else np.ascontiguousarray(written)
         hashes = _hash_rows(x.view(np.uint64), block.codes)
         return cls(
             n,

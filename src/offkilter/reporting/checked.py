@@ -11,7 +11,8 @@ import polars as pl
 from offkilter.arrays import Floats, Ints
 from offkilter.detectors.base import Detector
 from offkilter.errors import OffkilterError
-from offkilter.explain.blame import blame_table, expected_table
+from offkilter.explain.blame import blame_table
+from offkilter.explain.expected import expected_table
 from offkilter.explain.findings import Findings
 from offkilter.explain.verdict import percent, row_label
 from offkilter.preprocessing.one_hot import MAX_SLOTS

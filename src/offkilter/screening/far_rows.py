@@ -1,7 +1,7 @@
 """The stage before the fit: far training rows are faults, and leave, or a rare mode, and stay."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -56,14 +56,19 @@ class _Group(NamedTuple):
         return self.block.numbers[:, self.column]
 
 
-def screen(rows: TrainingRows, names: list[str]) -> Screened:
+def screen(rows: TrainingRows, names: list[str], in_context: Collection[int] = ()) -> Screened:
+    """Numbers `in_context` are standard deviations from what is expected. They have no modes."""
     groups = [each for each in _far_groups(rows) if not _has_own_level(each, rows)]
     if not groups:
         return Screened(rows)
     scattered = _are_scattered(groups)
     faults, tight = [], []
     for group in groups:
-        if cause := _cause(group, rows.n_rows, scattered):
+        if group.column in in_context:
+            if len(group.positions) <= max(_MOST_FAULTS * rows.n_rows, 1) or group.is_stretch:
+                why = f"{names[group.column]} is far from what is expected of it in its context"
+                faults.append(SetApart(group.positions, why))
+        elif cause := _cause(group, rows.n_rows, scattered):
             low, high = (
                 observed(group.core.values[end], group.core.values.std()) for end in (0, -1)
             )
@@ -87,9 +92,13 @@ def screen(rows: TrainingRows, names: list[str]) -> Screened:
     return Screened(rows.without(left_out, modes.apply if modes else None), named, modes, note)
 
 
-def screen_scanned(rows: TrainingRows, names: list[str]) -> Screened:
+def screen_scanned(rows: TrainingRows, names: list[str], in_context: Collection[int]) -> Screened:
     """Where no rows are known to be good, no small group counts as a mode."""
     screened = Screened(rows).without(beyond_bulk(rows), APART)
+    names = [
+        f"{name} (in standard deviations from what is expected)" if j in in_context else name
+        for j, name in enumerate(names)
+    ]
     return screened._replace(group_note=describe_separate_group(screened.rows.sample, names))
 
 

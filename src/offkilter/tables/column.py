@@ -6,10 +6,13 @@ from typing import Literal
 from offkilter.stored import Stored
 
 type ColumnType = Literal["number", "category", "identifier", "time", "empty", "unread"]
-type Role = Literal["watched", "context", "group", "time", "set aside"]
+type Role = Literal["watched", "context", "given", "group", "time", "set aside"]
 
 
 class Column(Stored, tag="column"):
+    """A method sees only watched columns. Context and given ones say what to expect of those.
+    Rules still judge context, but nothing judges a given column."""
+
     name: str
     type: ColumnType
     role: Role = "watched"
@@ -19,6 +22,8 @@ class Column(Stored, tag="column"):
     blank_words: tuple[str, ...] = ()  # text so usual among its numbers that it counts as blank
     tolerance: float = 0.0  # of a constant that varies in its last bits
     unit: str = ""  # of a number, if its file gave one
+    period: float = 0.0  # of an angle
+    start: float = 0.0  # angles are counted from here, where few lie, up to one period more
 
     @classmethod
     def set_aside(cls, name: str, type: ColumnType, why: str) -> Column:
@@ -27,6 +32,10 @@ class Column(Stored, tag="column"):
     @property
     def watched(self) -> bool:
         return self.role == "watched"
+
+    @property
+    def is_context(self) -> bool:
+        return self.role in ("context", "given") and self.type != "time"
 
     @property
     def is_constant(self) -> bool:

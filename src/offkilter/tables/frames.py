@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -39,6 +39,19 @@ class Cells:
 
     def cell(self, row: int, position: int) -> Any:
         return self.column(position)[row]
+
+    def copy(self) -> Cells:
+        """Polars' columns cannot be changed in place."""
+        if isinstance(self.data, np.ndarray):
+            return replace(self, data=self.data.copy())
+        return replace(self, data=[c.copy() if isinstance(c, np.ndarray) else c for c in self.data])
+
+    def take(self, rows: np.ndarray | slice) -> Cells:
+        data = (
+            self.data[rows] if isinstance(self.data, np.ndarray) else [c[rows] for c in self.data]
+        )
+        count = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
+        return Cells(self.names, data, count, self.numbered)
 
     def gather(self, positions: list[int], rows: np.ndarray) -> list[pl.Series]:
         return [pl.Series(str(at), self.column(at)[rows]) for at in positions]

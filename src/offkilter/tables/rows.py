@@ -79,6 +79,7 @@ class Rows:
     index: Ints | None = None  # the rows in view, if not all
     complete: bool = False  # true if the numbers are known to have no blanks
     adjust: Adjustment | None = None  # applied to every block
+    fields: Rows | None = None  # of the whole table, if rules or context read more than this
 
     def __len__(self) -> int:
         return len(self.codes if self.index is None else self.index)
@@ -99,13 +100,19 @@ class Rows:
         """The block without a look for blanks, for a pass that will show them anyway."""
         return replace(self, complete=True).block(rows)
 
+    def field_block(self, rows: Ints | slice = EVERY_ROW) -> Block | None:
+        if self.fields is None:
+            return None
+        return self.fields.block(rows if self.index is None else self.index[rows])
+
     def copy(self) -> Rows:
         """In our own memory, as one matrix."""
         block, unreadable = self.screened()
         numbers = block.numbers.copy()
         if unreadable is not None:
             numbers[unreadable] = np.inf
-        return Rows(numbers, block.codes, complete=unreadable is None)
+        fields = None if self.fields is None else self.fields.copy()
+        return Rows(numbers, block.codes, complete=unreadable is None, fields=fields)
 
     def block(self, rows: Ints | slice = EVERY_ROW) -> Block:
         return self.screened(rows)[0]

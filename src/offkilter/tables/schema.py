@@ -1,9 +1,9 @@
 """The columns that a model was fitted on, and the encoding of later tables to match them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from offkilter.arrays import Mask
 from offkilter.errors import OffkilterError
 from offkilter.stored import Stored
-from offkilter.tables import kinds
+from offkilter.tables import angles, kinds
 from offkilter.tables.column import Column, Role
 from offkilter.tables.formats.layout import name_key
 from offkilter.tables.frames import Cells
@@ -20,6 +20,7 @@ from offkilter.tables.values import as_codes, as_numbers, count_levels
 from offkilter.wording import listed
 
 Selection = str | int | Iterable[str | int] | None
+type Written = Callable[[int, int], Any]  # a cell as it came, by row and the model's column
 
 
 class Schema(Stored, tag="schema"):
@@ -50,8 +51,41 @@ class Schema(Stored, tag="schema"):
         return np.array([not column.is_constant for column in self.watched])
 
     @cached_property
-    def has_tolerance(self) -> bool:
-        return any(column.tolerance for column in self.watched)
+    def alters_numbers(self) -> bool:
+        return any(column.tolerance or column.period for column in self.watched)
+
+    @cached_property
+    def context(self) -> Schema:
+        """With the context columns as the watched ones, so that they are encoded alike."""
+        columns = (
+            replace(c, role="watched" if c.is_context else "set aside") for c in self.columns
+        )
+        return replace(self, columns=tuple(columns))
+
+    def changing(self, changed: dict[int, Column]) -> Schema:
+        columns = tuple(changed.get(*each) for each in enumerate(self.columns))
+        return replace(self, columns=columns) if changed else self
+
+    def find(self, cells: Cells, position: int) -> int | None:
+        """Where any column stands in `cells`, which need not have one that is set aside."""
+        if self._names and cells.names is not None:
+            return _match([self._names[position]], cells.names)[0]
+        return position if cells.n_columns == len(self.columns) else None
+
+    def written(self, cells: Cells) -> Written:
+        @cache
+        def place(position: int) -> int | None:
+            if position in self.order:
+                return self.locate(cells)[self.order.index(position)]
+            return self.find(cells, position)
+
+        return lambda row, position: (
+            None if (at := place(position)) is None else cells.cell(row, at)
+        )
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {column.name: at for at, column in enumerate(self.columns)}
 
     def with_role(self, role: Role) -> int | None:
         """The position of the one column that has it."""
@@ -68,7 +102,7 @@ class Schema(Stored, tag="schema"):
             code_of = self.watched[self.n_numbers + place].code_of
             codes[:, place] = as_codes(cells.column(position), code_of)
         whole = self.n_numbers == cells.n_columns and (at is self.order or at == sorted(at))
-        if whole and isinstance(cells.data, np.ndarray) and not self.has_tolerance:
+        if whole and isinstance(cells.data, np.ndarray) and not self.alters_numbers:
             return Rows(cells.data, codes)
         numbers = zip(at[: self.n_numbers], self.watched, strict=False)
         return Rows([_numbers(cells.column(j), own) for j, own in numbers], codes)
@@ -138,6 +172,8 @@ def select(chosen: Any, names: list[str], option: str) -> list[int]:
 
 def _numbers(cells: Any, column: Column) -> np.ndarray:
     numbers = as_numbers(cells, column.blank_words)
+    if column.period:
+        return angles.unwrapped(numbers, column)
     if not column.tolerance:
         return numbers
     constant = np.float64(column.value)

@@ -64,6 +64,7 @@ class Auto(Detector):
 
     _holds_rows: ClassVar[bool] = True
     _decimals_lost: ClassVar[int] = 1
+    _searches: ClassVar[bool] = True
 
     def _fit_scorer(self, rows: TrainingRows) -> Ensemble:
         panel = self._fit_members(rows)

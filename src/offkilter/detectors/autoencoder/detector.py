@@ -22,10 +22,12 @@ from offkilter.detectors.parameters import (
 from offkilter.errors import OffkilterError
 from offkilter.model.features import fit_features
 from offkilter.model.held_out import cross_fit
+from offkilter.model.record_stages import Plan
 from offkilter.model.training import SAMPLE_ROWS, TrainingRows
 from offkilter.preprocessing.scaling import Scaling
 from offkilter.preprocessing.transform import Preprocessing
 from offkilter.tables.inference import ColumnChoice
+from offkilter.tables.schema import Schema
 
 # epochs="auto" trains for about this many steps, but for no more than so many epochs.
 _AUTO_STEPS, _MOST_AUTO_EPOCHS = 800, 50
@@ -145,6 +147,10 @@ class Autoencoder(NumericDetector):
     def _column_choice(self) -> ColumnChoice:
         choice = super()._column_choice()
         return replace(choice, settled=self.fitted_.schema) if self._continues else choice
+
+    def _plan(self, schema: Schema, scanning: bool) -> Plan:
+        plan = super()._plan(schema, scanning)
+        return plan._replace(settled=self.fitted_.records) if self._continues else plan
 
     def _fit_preprocessing(self, rows: TrainingRows) -> Preprocessing:
         features = fit_features(rows, scale=bool(self.scale), centre=True)

@@ -17,6 +17,7 @@ from offkilter.errors import OffkilterError
 from offkilter.explain.findings import Findings
 from offkilter.model.calibrating import Null
 from offkilter.model.fitted import FittedModel
+from offkilter.model.record_stages import Learning
 from offkilter.model.sources import InMemory, TrainingSet
 from offkilter.model.stream import Stream
 from offkilter.model.training import TrainingRows
@@ -75,11 +76,15 @@ class Hotelling(Detector):
             raise OffkilterError("partial_fit would cut subgroups apart. Use fit.")
         if self.time is not None:
             raise OffkilterError("partial_fit learns from single rows. Use fit for a log.")
+        if self.given is not None or self.by is not None:
+            raise OffkilterError("partial_fit cannot learn given= or by= in batches. Use fit.")
         cells, (schema, stream) = as_cells(X), self._stream_so_far()
         if schema is None and not cells.n_rows * cells.n_columns:
             return self.fit(X)  # for its error
         name = type(self).__name__
-        schema = schema.extended(cells, name) if schema else self._column_choice().infer(cells)
+        schema = (
+            schema.extended(cells, name) if schema else self._schema(InMemory(cells, FrameStyle()))
+        )
         with threads.using(self.n_jobs):
             if cells.n_rows and schema.watched:
                 batch = InMemory(cells, FrameStyle()).encode(schema, self._seed()).rows
@@ -149,8 +154,9 @@ class Hotelling(Detector):
         return replace(findings, threshold=self.training_threshold_) if is_own else findings
 
     def _check_own_parameters(self) -> None:
-        if self.subgroup is not None and self.time is not None:
-            raise OffkilterError("subgroup cannot be combined with time. Give only one.")
+        for name in ("time", "given", "by") if self.subgroup is not None else ():
+            if getattr(self, name) is not None:
+                raise OffkilterError(f"subgroup cannot be combined with {name}. Give only one.")
         if self.subgroup is not None and (self.robust or self.contamination is not None):
             raise OffkilterError("subgroup cannot be combined with robust or contamination.")
 
@@ -222,6 +228,11 @@ class Hotelling(Detector):
                 "Fit a new one on all the batches."
             )
         schema = self.fitted_.schema
+        if context := schema.context.watched:
+            raise OffkilterError(
+                f"fit took {context[0].name!r} for context, which cannot be learnt in batches. "
+                "Give the first batch to partial_fit too."
+            )
         self._table.unchanged_rows(schema)
         one_hot = OneHot(schema.n_numbers, schema.n_levels)
         return schema, Stream.of(TrainingRows(self._table.usable_rows, one_hot, self._seed()))
@@ -231,9 +242,11 @@ class Hotelling(Detector):
     def _column_choice(self) -> ColumnChoice:
         return replace(super()._column_choice(), subgroup=self.subgroup)
 
-    def _learn(self, training: TrainingSet, scanning: bool = False) -> Self:
+    def _learn(
+        self, training: TrainingSet, scanning: bool = False, learning: Learning | None = None
+    ) -> Self:
         if self.subgroup is None:
-            return super()._learn(training, scanning)
+            return super()._learn(training, scanning, learning)
         schema, rows, table = training
         assert table is not None and table.groups is not None
         groups = Subgroups.of(table.groups, table.rows)

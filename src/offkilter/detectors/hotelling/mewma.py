@@ -48,10 +48,15 @@ class MEWMA(Detector):
         is_weight = is_number(self.smoothing) and 0 < self.smoothing <= 1
         require("smoothing", self.smoothing, is_weight, "above 0 and at most 1")
 
-    def _log_rows(self, source: Source, schema: Schema) -> LogRows | None:
-        schema = replace(schema, columns=tuple(map(_unless_a_category, schema.columns)))
-        found = source.log_rows("auto" if self.time is None else self.time, schema)
-        return found or source.log_rows("rows", schema)
+    def _log_rows(self, source: Source, schema: Schema, by: str | None) -> LogRows | None:
+        """One chart follows all groups, each in its own standard deviations."""
+        columns = (
+            replace(column, role="context") if column.name == by else _unless_a_category(column)
+            for column in schema.columns
+        )
+        schema = replace(schema, columns=tuple(columns))
+        found = source.log_rows("auto" if self.time is None else self.time, schema, None)
+        return found or source.log_rows("rows", schema, None)
 
     def _fit_scorer(self, rows: TrainingRows) -> MahalanobisScorer:
         return mahalanobis.fit(rows)
@@ -70,7 +75,7 @@ class MEWMA(Detector):
         averaged = log.sequence(
             stamps, np.asarray(table.rows.numbers), table.rows.codes, log.start()
         )
-        rows = log_stages.in_table_order(log, averaged, table.rows.codes)
+        rows = log_stages.in_table_order(log, averaged, table.rows)
         # Rows that were set apart must not linger in the averages that set the limit.
         kept = ~np.isin(single.ordered.order, apart)
         clean = smoothing.apply(
@@ -135,6 +140,6 @@ class MEWMA(Detector):
 def _unless_a_category(column: Column) -> Column:
     return (
         Column.set_aside(column.name, "category", "levels have no average")
-        if column.levels
+        if column.levels and column.watched
         else column
     )

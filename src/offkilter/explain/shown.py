@@ -1,0 +1,107 @@
+"""Rows in the user's terms, where a method sees them in context or unwrapped."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints, Mask
+from offkilter.model.fitted import FittedModel
+from offkilter.records.context import Context
+from offkilter.records.fields import Fields
+from offkilter.records.level_effects import off_scale
+from offkilter.records.rule import Record
+from offkilter.tables.angles import wrapped
+from offkilter.tables.rows import Block, Rows
+from offkilter.tables.schema import Written
+
+
+@dataclass(frozen=True)
+class Shown:
+    fitted: FittedModel
+    block: Block  # as encoded for the method, before any adjustment
+    unreadable: Mask | None
+    fields: Block
+    written: Written
+
+    @classmethod
+    def of(
+        cls, fitted: FittedModel, rows: Rows, at: Ints | slice, written: Written | None = None
+    ) -> Shown:
+        block, unreadable = rows.screened(at)
+        places = rows.positions(np.arange(*at.indices(len(rows))) if isinstance(at, slice) else at)
+
+        def own(row: int, column: int) -> object:
+            return written and written(int(places[row]), column)
+
+        return cls(fitted, block, unreadable, rows.field_block(at) or block, own)
+
+    @cached_property
+    def layout(self) -> Fields:
+        return self.fitted.records.fields if self.fitted.records else Fields(self.fitted.schema)
+
+    @property
+    def context(self) -> Context | None:
+        return None if self.fitted.records is None else self.fitted.records.context
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """The watched ones."""
+        numbers = self.block.numbers.copy()
+        numbers[:, list(self.fitted.judged)] = self.fields.numbers[:, list(self.fitted.judged)]
+        for j, column in enumerate(self.fitted.schema.watched):
+            if column.period:
+                numbers[:, j] = wrapped(numbers[:, j], column).round(12)
+        return numbers
+
+    @cached_property
+    def keyed(self) -> dict[int, list[int]]:
+        """For each code that numbers are judged by, those numbers."""
+        found: dict[int, list[int]] = {}
+        for j, k in self.fitted.judged.items():
+            if self.context and (effects := self.context.effects[k]) is not None:
+                found.setdefault(effects.category.item(), []).append(j)
+        return found
+
+    def record(self, row: int) -> Record:
+        numbers, codes = self.fields
+        return Record(self.layout, numbers[row], codes[row], partial(self.written, row))
+
+    @cached_property
+    def in_context(self) -> tuple[Floats, Floats]:
+        assert self.context is not None
+        return self.context.expect(self.fields)
+
+    def in_units(self, rows: int | slice, j: int, centre: Any, spread: Any) -> tuple[Any, Any]:
+        """What the method expects of a number, and how surely. It is never beyond the training
+        range, unless that is where the given columns lead."""
+        context, facts, column = self.context, self.fitted.facts, self.fitted.schema.watched[j]
+        if context is not None and (k := context.places.get(j)) is not None:
+            centres, spreads = (each[rows, k] for each in self.in_context)
+            centre, spread = off_scale(
+                centres + spreads * centre, spreads * spread, context.knees[k]
+            )
+        if facts is not None and not (context and context.regression) and not self.fitted.log:
+            centre = np.clip(centre, facts.low[j], facts.high[j])
+        return (wrapped(centre, column) if column.period else centre), spread
+
+    def grounds(self, row: int, j: int) -> list[str]:
+        """The level and the given columns that a number is judged by."""
+        context, fields = self.context, self.layout
+        if context is None or (k := context.places.get(j)) is None:
+            return []
+        found = []
+        if (effects := context.effects[k]) is not None:
+            field = effects.category.item()
+            if 0 <= self.fields.codes[row, field] < fields.n_levels[field]:
+                found.append(self.record(row).setting(field))
+        if context.regression is not None:
+            own = [] if effects is None else [fields.codes[effects.category.item()]]
+            found += [fields.schema.columns[at].name for at in self._weightiest[k] if at not in own]
+        return found
+
+    @cached_property
+    def _weightiest(self) -> list[list[int]]:
+        assert self.context is not None and self.context.regression is not None
+        return self.context.regression.weightiest(self.layout)

@@ -1,0 +1,1 @@
+"""What records have beyond a row of measurements: groups, context, dates and rules."""

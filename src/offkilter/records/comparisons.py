@@ -1,0 +1,113 @@
+"""A number is never below another, or never negative, or never positive."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints, Mask
+from offkilter.records.rule import Breach, Found, Record, Rule, share_of
+from offkilter.records.sample import Sample
+from offkilter.tables.rows import Block
+
+_FEWEST_ROWS, _QUICK_ROWS, _MOST_COLUMNS = 50, 64, 64
+_MOST_BREACHES = 0.02
+_OVERLAP = 0.1  # of unrelated rows would break it; else the columns' ranges already say it
+
+
+class Signs(Rule, tag="signs"):
+    columns: Annotated[Ints, "n < P"]
+    signs: Annotated[Floats, "n"]
+    n_kept: Annotated[Ints, "n"]
+    n_rows: Annotated[Ints, "n"]
+
+    def broken(self, block: Block) -> Mask:
+        return (block.numbers[:, self.columns] * self.signs < 0).any(axis=1)
+
+    def tell(self, record: Record) -> Breach:
+        k = int((record.numbers[self.columns] * self.signs < 0).argmax())
+        field, side = self.columns[k], "0 or more" if self.signs[k] > 0 else "0 or less"
+        rows = share_of(self.n_kept[k], self.n_rows[k], record.learnt_from)
+        name = record.fields.number_column(field).name
+        text = f"{name} is {record.number(field)}; it was {side} in {rows}"
+        return Breach((record.fields.numbers[field],), text, "sign", side)
+
+
+class Order(Rule, tag="order"):
+    """Of pairs of numbers, or of dates."""
+
+    lows: Annotated[Ints, "n < P"]
+    highs: Annotated[Ints, "n < P"]
+    n_kept: Annotated[Ints, "n"]
+    n_rows: Annotated[Ints, "n"]
+
+    def broken(self, block: Block) -> Mask:
+        return _exceeds(block.numbers[:, self.lows], block.numbers[:, self.highs]).any(axis=1)
+
+    def tell(self, record: Record) -> Breach:
+        fields = record.fields
+        k = int(_exceeds(record.numbers[self.lows], record.numbers[self.highs]).argmax())
+        low, high = int(self.lows[k]), int(self.highs[k])
+        words = ("before", "no earlier") if low >= fields.first_date else ("below", "no lower")
+        rows = share_of(self.n_kept[k], self.n_rows[k], record.learnt_from)
+        text = (
+            f"{fields.number_column(high).name} is {record.number(high)}, {words[0]} "
+            f"{fields.number_column(low).name} at {record.number(low)}; it was {words[1]} in {rows}"
+        )
+        columns = fields.numbers[high], fields.numbers[low]
+        return Breach(columns, text, "order", f"{words[1]} than {record.number(low)}")
+
+
+def _exceeds(low: Floats, high: Floats) -> Mask:
+    """By more than a float's last bits."""
+    return low - high > 1e-12 * abs(high)
+
+
+def find_comparisons(sample: Sample, columns: Ints) -> Iterator[Found]:
+    """Only where values crowd against the bound. Else it is just where a tail happens to end."""
+    if sample.n_rows < _FEWEST_ROWS or not len(columns):
+        return
+    x = sample.block.numbers
+    some = x[:: max(1, len(x) // 256)][:, columns]
+    signs = np.where((some < 0).sum(axis=0) > (some > 0).sum(axis=0), -1.0, 1.0)
+    at = np.flatnonzero(_has_edge(some * signs))
+    own, signs = columns[at], signs[at]
+    for kept, counts, broken in _by_strictness(-x[:, own] * signs, np.zeros((1, len(own)))):
+        yield Found(Signs(own[kept], signs[kept], *counts), broken)
+    if len(columns) > _MOST_COLUMNS:
+        return
+    few = some[:: max(1, len(some) // _QUICK_ROWS)]
+    n_above = (few[:, :, None] > few[:, None, :]).sum(axis=0)
+    lows, highs = np.nonzero((n_above <= 3) & (len(few) / 2 < n_above.T))
+    overlaps = (some[:, lows] > np.roll(some[:, highs], len(some) // 3, axis=0)).mean(axis=0)
+    is_bound = (overlaps >= _OVERLAP) & _has_edge(some[:, highs] - some[:, lows])
+    yield from find_order(sample, columns[lows[is_bound]], columns[highs[is_bound]])
+
+
+def find_order(
+    sample: Sample, lows: Ints, highs: Ints, shows_faults: bool = False
+) -> Iterator[Found]:
+    x = sample.block.numbers
+    for kept, counts, broken in _by_strictness(x[:, lows], x[:, highs]):
+        yield Found(Order(lows[kept], highs[kept], *counts), broken, shows_faults)
+
+
+def _by_strictness(low: Floats, high: Floats) -> Iterator[tuple[Mask, tuple[Ints, Ints], Mask]]:
+    """The comparisons that no row breaks, and apart from them those that a few rows do."""
+    if not low.size:
+        return
+    broken, n_rows = _exceeds(low, high), np.isfinite(low + high).sum(axis=0)
+    counts = broken.sum(axis=0)
+    holds = (n_rows >= _FEWEST_ROWS) & (counts <= _MOST_BREACHES * n_rows)
+    for kept in (holds & (counts == 0), holds & (counts > 0)):
+        if kept.any():
+            yield kept, ((n_rows - counts)[kept], n_rows[kept]), broken[:, kept].any(axis=1)
+
+
+def _has_edge(x: Floats) -> Mask:
+    """True where the values lie far closer to 0 than a symmetric tail would let them."""
+    ordered, last = np.sort(x, axis=0), np.isfinite(x).sum(axis=0) - 1
+    least, low, middle, high = (
+        ordered[last * k // 40, np.arange(x.shape[1])] for k in (1, 4, 20, 36)
+    )
+    return (least >= 0) & (high - middle > 1.2 * middle) & (high > low)

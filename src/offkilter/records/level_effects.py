@@ -1,0 +1,193 @@
+"""A number's usual value and spread in each level of a category."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints
+from offkilter.calibration.folds import N_FOLDS
+from offkilter.native.compiling import kernel
+from offkilter.stored import Stored
+
+_CLIP = 5.0  # standard deviations; slips among the training rows must not stretch a level
+_TIED = 0.3  # the share of rows at their level's median from which it is a list price or a setting
+_LEAST_SPREAD, _LEAST_IF_TIED = 1e-3, 0.3  # of the spread among all rows, and of the usual level's
+_RATIO_GAIN = 0.02  # in log likelihood a row
+
+
+class LevelEffects(Stored, tag="level-effects"):
+    """Empirical Bayes: a level with few rows is drawn towards the others. The last entry is for
+    a blank or unseen level. With a knee, all is on a ratio scale for values well above it."""
+
+    category: Annotated[Ints, "1 < C"]
+    knee: float
+    centres: Annotated[Floats, "n"]
+    spreads: Annotated[Floats, "n"]
+
+    def expect(self, codes: Ints) -> tuple[Floats, Floats]:
+        own = codes[:, self.category[0]]
+        return self.centres[own], self.spreads[own]
+
+
+def on_scale(values: Floats, knee: float) -> Floats:
+    """The inverse hyperbolic sine is a logarithm that also takes 0 and negative values."""
+    return np.arcsinh(values / knee) if knee else values
+
+
+def off_scale(centres: Floats, spreads: Floats, knee: float) -> tuple[Floats, Floats]:
+    """In the column's units."""
+    return (
+        (knee * np.sinh(centres), knee * np.cosh(centres) * spreads) if knee else (centres, spreads)
+    )
+
+
+class Trial(NamedTuple):
+    effects: LevelEffects
+    held_out: tuple[Floats, Floats]  # each row's centre and spread, from the other folds
+    gain: float  # in held-out log likelihood a row, over one normal for all levels
+
+
+def fit_effects(values: Floats, codes: Ints, category: int, n_levels: int, folds: Ints) -> Trial:
+    """On the scale, plain or ratio, that predicts held-out rows better."""
+    filled = np.flatnonzero(np.isfinite(values))
+    by_value = filled[np.argsort(values[filled], kind="stable")]
+    levels = np.where(codes < 0, n_levels, codes)
+    order = by_value[np.argsort(levels[by_value], kind="stable")]
+    steps = np.diff(values[by_value])
+    resolution = steps[steps > 0].min(initial=np.ptp(values[by_value]))
+    trials, pooled = [], []
+    for knee in _knees(values[by_value]):
+        y, slope = on_scale(values, knee), np.hypot(values[order], knee) if knee else 1.0
+        whole = _centre_and_spread(y[by_value])
+        floor = max(_LEAST_SPREAD * whole[1], 0 if knee else resolution / 4)
+        held_out = np.empty((2, len(y)))
+        for fold in range(N_FOLDS):
+            kept, inside = order[folds[order] != fold], folds == fold
+            held_out[:, inside] = _estimate(y[kept], levels[kept], n_levels, whole, floor)[
+                :, levels[inside]
+            ]
+        centres, spreads = _estimate(y[order], levels[order], n_levels, whole, floor)
+        cost = _cost(y[order], held_out[0, order], held_out[1, order], slope) + _RATIO_GAIN * bool(
+            knee
+        )
+        effects = LevelEffects(np.array([category]), knee, centres, spreads)
+        trials.append(Trial(effects, (held_out[0], held_out[1]), -cost))
+        pooled.append(_cost(y[order], *whole, slope))
+    best = max(trials, key=lambda trial: trial.gain)
+    return best._replace(gain=best.gain + min(pooled))
+
+
+def _knees(ordered: Floats) -> list[float]:
+    positive = ordered[ordered > 0]
+    if len(positive) < len(ordered) / 2 or ordered[len(ordered) // 20] < 0:
+        return [0.0]
+    return [0.0, float(positive[0]) / (1 if ordered[0] <= 0 else 1e4)]
+
+
+def _centre_and_spread(ordered: Floats) -> tuple[float, float]:
+    end = len(ordered) // 200
+    inner = ordered.clip(ordered[end], ordered[-1 - end])
+    return float(inner.mean()), float(inner.std() or ordered.std() or 1.0)
+
+
+def _cost(
+    y: Floats, centres: Floats | float, spreads: Floats | float, slope: Floats | float
+) -> float:
+    """Minus the log likelihood under Student's t, which a few slips hardly move."""
+    return float(
+        np.mean(np.log(spreads * slope) + 2.5 * np.log1p(((y - centres) / spreads) ** 2 / 3))
+    )
+
+
+def _estimate(
+    y: Floats, levels: Ints, n_levels: int, whole: tuple[float, float], floor: float
+) -> Floats:
+    """Centres and spreads. The rows are sorted by level, and within it by value."""
+    result = np.repeat(np.array(whole)[:, None], n_levels + 1, axis=1)
+    counts = np.bincount(levels, minlength=n_levels + 1)
+    seen = np.flatnonzero(counts[:-1])
+    n = counts[seen]
+    if not (n > 1).any():
+        return result
+    means, spreads, ties = _summarise(y, (np.cumsum(counts) - counts)[seen], n, whole[1])
+    spreads, weights = _shrunk_spreads(
+        np.maximum(spreads, floor), (n - 1).astype(float), ties >= np.maximum(_TIED * n, 2)
+    )
+    errors = spreads**2 / n
+    pool = means.mean()
+    between = max(float(means.var() - errors.mean()), float(np.median(errors)) / len(seen))
+    # A level that lies plainly apart is not drawn in, however alike the others are.
+    trust = 1 / (1 + errors / np.maximum(between, (means - pool) ** 2 - 3 * errors))
+    result[0, seen] = pool + trust * (means - pool)
+    result[1, seen] = np.sqrt(spreads**2 + trust * errors) * (1 + 1 / weights)
+    # A few levels say little of the next one.
+    new = np.ones(n_levels + 1, bool)
+    new[seen] = False
+    result[1, new] = np.sqrt(whole[1] ** 2 + between * 4 / len(seen))
+    return result
+
+
+def _shrunk_spreads(spreads: Floats, freedom: Floats, tied: np.ndarray) -> tuple[Floats, Floats]:
+    """With the degrees of freedom that each is worth. That a list price has not changed yet does
+    not make it steadier than the others."""
+    free, tied = (freedom > 0) & ~tied, tied & (freedom > 0)
+    listed = np.sqrt(np.average(spreads[tied] ** 2, weights=freedom[tied])) if tied.any() else 0.0
+    if not free.any():
+        return np.maximum(spreads * (freedom > 0), listed), freedom + freedom.sum()
+    logs, noise = np.log(spreads[free]) + 0.6 / freedom[free], 0.75 / freedom[free]
+    weights = 1 / (noise + 0.1)
+    usual = np.average(logs, weights=weights)
+    scatter = np.average((logs - usual) ** 2 - noise, weights=weights)
+    prior = 0.75 / max(float(scatter), 0.02)
+    shrunk = np.full(len(spreads), max(np.exp(usual), listed))
+    shrunk[free] = np.exp((freedom[free] * logs + prior * usual) / (freedom[free] + prior))
+    shrunk[tied] = np.maximum(spreads[tied], max(listed, _LEAST_IF_TIED * np.exp(usual)))
+    return shrunk, freedom + max(prior, 0.5)
+
+
+@kernel
+def _summarise(y: Floats, starts: Ints, counts: Ints, most: float) -> Floats:
+    """Each level's mean and standard deviation without its far values, and its rows at the median.
+    Where most are tied, far means further than all rows spread."""
+    out = np.zeros((3, len(starts)))
+    for level in range(len(starts)):
+        n = counts[level]
+        own = y[starts[level] : starts[level] + n]
+        middle, end = (own[n // 2] + own[(n - 1) // 2]) / 2, (n + 5) // 10
+        reach = _CLIP * (own[n - 1 - end] - own[end]) / 2.56
+        total, squares, kept = 0.0, 0.0, 0
+        for value in own:
+            out[2, level] += value == middle
+        if out[2, level] >= _TIED * n:
+            reach = max(reach, most)
+        for value in own:
+            if abs(value - middle) <= reach:
+                total, squares, kept = (
+                    total + value - middle,
+                    squares + (value - middle) ** 2,
+                    kept + 1,
+                )
+        out[0, level] = middle + total / kept
+        out[1, level] = np.sqrt(max(squares - total**2 / kept, 0) / max(kept - 1, 1))
+    return out
+
+
+@kernel
+def explained_shares(x: Floats, codes: Ints, n_levels: int, folds: Ints) -> Floats:
+    """A quick look: the share of each centred column's variance that its level's mean in the
+    other folds accounts for."""
+    p = x.shape[1]
+    sums, counts = np.zeros((n_levels + 1, N_FOLDS + 1, p)), np.zeros((n_levels + 1, N_FOLDS + 1))
+    for i in range(len(x)):
+        for slot in (folds[i], N_FOLDS):
+            counts[codes[i], slot] += 1
+            for j in range(p):
+                sums[codes[i], slot, j] += x[i, j]
+    left, total = np.zeros(p), np.full(p, 1e-300)
+    for i in range(len(x)):
+        level, fold = codes[i], folds[i]
+        others = counts[level, N_FOLDS] - counts[level, fold] + 0.5
+        for j in range(p):
+            left[j] += (x[i, j] - (sums[level, N_FOLDS, j] - sums[level, fold, j]) / others) ** 2
+            total[j] += x[i, j] ** 2
+    return 1 - left / total

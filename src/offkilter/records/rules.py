@@ -1,0 +1,118 @@
+"""All the rules of a table, each with the surprisal of breaking it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from offkilter.arrays import Floats, Mask
+from offkilter.calibration import events
+from offkilter.calibration.folds import N_FOLDS
+from offkilter.records.comparisons import find_comparisons
+from offkilter.records.date_rules import find_date_rules
+from offkilter.records.dependencies import Determined, find_dependencies
+from offkilter.records.level_rules import find_known_levels, find_text_rules
+from offkilter.records.rule import Breach, Found, Record, Rule
+from offkilter.records.sample import Sample
+from offkilter.records.sums import find_totals
+from offkilter.stored import Stored
+from offkilter.tables.rows import Block
+
+_NEWS = 3.0  # what one row in 20 does is none
+
+
+class Rules(Stored, tag="rules"):
+    rules: tuple[Rule, ...]
+    surprisals: Annotated[Floats, "n"]
+    show_faults: Annotated[Mask, "n"]  # in a scan, whose rows cannot vouch for a breach
+    is_of_a_sample: bool
+
+    def broken(self, block: Block) -> Mask:
+        """Rules x rows."""
+        return np.array([rule.broken(block) for rule in self.rules])
+
+    def surprisal(self, block: Block) -> Floats:
+        return self.surprisals @ self.broken(block)
+
+    def breaches(self, record: Record, broken: Mask, doubts: dict[int, int]) -> list[Breach]:
+        """One for each cell that is to blame. Where either of two cells may be, it is the one that
+        more rules fail and fewer bear out. `doubts` adds votes, by the table's column."""
+        record = record._replace(learnt_from="sampled " * self.is_of_a_sample + record.learnt_from)
+        found = [self.rules[at].tell(record) for at in np.flatnonzero(broken)]
+        if any(each.kind == "mismatch" and len(each.columns) > 1 for each in found):
+            votes = self._votes(record, found, doubts)
+            found = [_settled(each, votes, record) for each in found]
+            found.sort(key=lambda each: "does not go with" in each.text)
+        told: dict[int, Breach] = {}
+        for each in found:
+            if not told.keys() & set(each.columns):
+                told[each.columns[0]] = each
+        return list(told.values())
+
+    def _votes(self, record: Record, found: list[Breach], doubts: dict[int, int]) -> Counter[int]:
+        votes = Counter(column for each in found for column in each.columns)
+        votes.update({each.columns[0]: 9 for each in found if len(each.columns) == 1})
+        votes.update(doubts)
+        for rule in self.rules:
+            if (
+                isinstance(rule, Determined)
+                and rule.is_swap
+                and rule.dependency.holds(record.codes)
+            ):
+                votes.subtract(record.fields.codes[field] for field in rule.dependency.fields)
+        return votes
+
+
+def _settled(breach: Breach, votes: Counter[int], record: Record) -> Breach:
+    if breach.kind != "mismatch" or len(breach.columns) == 1:
+        return breach
+    dependent, determinant = breach.columns
+    is_given = record.fields.schema.columns[determinant].role == "given"
+    if votes[dependent] > votes[determinant] or is_given:
+        return breach._replace(columns=(dependent,))
+    if votes[dependent] == votes[determinant]:
+        return breach
+    wrong, other = (
+        record.setting(record.fields.codes.index(at)) for at in (determinant, dependent)
+    )
+    return Breach((determinant,), f"{wrong} does not go with {other}", breach.kind)
+
+
+class LearntRules(NamedTuple):
+    rules: Rules
+    held_out: Floats  # the surprisal of each of the sample's rows
+
+
+def fit_rules(
+    sample: Sample, searches: bool, has_context: bool, is_whole: bool
+) -> LearntRules | None:
+    """A method that `searches` looks for every kind of rule."""
+    n, kept, held_out = sample.n_rows, [], np.zeros(sample.n_rows)
+    for rule, broken, shows_faults in _found(sample, searches, has_context):
+        shows_faults &= sample.is_scanned
+        surprisal = events.surprisal(0 if shows_faults else int(broken.sum()), n)
+        if surprisal < _NEWS:
+            continue
+        kept.append((rule, surprisal, shows_faults))
+        if broken.any() and not shows_faults:
+            folds = sample.folds[broken]
+            others = (len(folds) - np.bincount(folds)) * N_FOLDS / (N_FOLDS - 1)
+            held_out[broken] += np.array([events.surprisal(count, n) for count in others])[folds]
+    if not kept:
+        return None
+    rules, surprisals, faults = zip(*kept, strict=True)
+    return LearntRules(Rules(rules, np.array(surprisals), np.array(faults), not is_whole), held_out)
+
+
+def _found(sample: Sample, searches: bool, has_context: bool) -> Iterator[Found]:
+    """Those that say most about a cell come first."""
+    if searches:
+        schema = sample.fields.schema
+        is_plain = [not (c.is_constant or c.period) for c in schema.watched[: schema.n_numbers]]
+        yield from find_text_rules(sample)
+        yield from find_dependencies(sample)
+        yield from find_date_rules(sample)
+        yield from find_totals(sample, np.flatnonzero(is_plain), has_context)
+        yield from find_comparisons(sample, np.flatnonzero(is_plain))
+    yield from find_known_levels(sample)

@@ -1,0 +1,139 @@
+"""A number is nearly always the sum or the product of some others."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import numpy as np
+
+from offkilter.arrays import Floats, Ints, Mask
+from offkilter.records.rule import Breach, Found, Record, Rule, share_of
+from offkilter.records.sample import Sample
+from offkilter.tables.rows import Block
+from offkilter.wording import exact
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 30, 500, 64
+_KEPT = 0.9  # of the rows
+_LEFT = 1e-3  # of its variance, in a column that follows from the earlier ones
+_MOST_DECIMALS = 8
+
+
+class Total(Rule, tag="total"):
+    """Every term is a sum's with its sign, or a product's. Rounding breaks nothing."""
+
+    terms: Annotated[Ints, "n < P"]
+    signs: Annotated[Floats, "n"]
+    total: Annotated[Ints, "1 < P"]
+    is_product: bool
+    decimals: int  # of the training rows
+    is_rounded: bool  # even with those
+    n_kept: int = 0
+    n_rows: int = 0
+
+    def broken(self, block: Block) -> Mask:
+        terms, total = block.numbers[:, self.terms], block.numbers[:, self.total[0]]
+        # One part in a million passes float32.
+        miss = abs(total - self._worked_out(terms)) - 1e-6 * np.maximum(
+            abs(total), abs(terms).max(axis=1) * (not self.is_product)
+        )
+        if len(at := np.flatnonzero(broken := miss > 0)):
+            decimals = _decimals(np.column_stack([terms[at], total[at]])).clip(max=self.decimals)
+            weight = 1 + np.abs(self._slopes(terms[at])).sum(axis=1)
+            is_coarser = decimals < self.decimals
+            if self.is_product:
+                weight = np.where(is_coarser & (decimals > 0), weight, 1)
+            broken[at] = miss[at] > (self.is_rounded | is_coarser) * weight * 0.5 / 10.0**decimals
+        return broken
+
+    def _worked_out(self, terms: Floats) -> Floats:
+        return terms.prod(axis=-1) if self.is_product else (terms * self.signs).sum(axis=-1)
+
+    def _slopes(self, terms: Floats) -> Floats:
+        """Whole factors are counts, and were not rounded."""
+        if not self.is_product:
+            return np.ones(terms.shape)
+        return np.where(terms % 1 == 0, 0, terms.prod(axis=1, keepdims=True) / terms)
+
+    def tell(self, record: Record) -> Breach:
+        fields, total = record.fields, self.total.item()
+        marks = ["x" if self.is_product else "+" if sign > 0 else "-" for sign in self.signs]
+        names = [fields.number_column(field).name for field in self.terms]
+        formula = " ".join(f"{mark} {name}" for mark, name in zip(marks, names, strict=True))[2:]
+        should = exact(round(float(self._worked_out(record.numbers[self.terms])), self.decimals))
+        text = (
+            f"{fields.number_column(total).name} is {record.number(total)}; expected {should}, "
+            f"which is {formula}, as in {share_of(self.n_kept, self.n_rows, record.learnt_from)}"
+        )
+        columns = tuple(fields.numbers[field] for field in (total, *self.terms))
+        return Breach(columns, text, "product" if self.is_product else "sum", should)
+
+
+def find_totals(sample: Sample, columns: Ints, with_exact_sums: bool) -> Iterator[Found]:
+    """A sum with no exception and no rounding is also one of the training support's relations."""
+    if not 2 < len(columns) <= _MOST_COLUMNS:
+        return
+    x = sample.block.numbers[:: max(1, sample.n_rows // _MOST_ROWS)][:, columns]
+    for is_product in (False, True):
+        values = np.log(np.where(x == 0, np.nan, abs(x))) if is_product else x
+        is_filled = np.isfinite(values).mean(axis=0) > 0.7
+        values = values[:, is_filled]
+        for weights in _whole_relations(values[np.isfinite(values).all(axis=1)]):
+            if (rule := _rule(sample, columns[is_filled], weights, is_product)) is None:
+                continue
+            if with_exact_sums or is_product or rule.is_rounded or rule.n_kept < rule.n_rows:
+                yield Found(rule, rule.broken(sample.block), shows_faults=True)
+
+
+def _whole_relations(x: Floats) -> Iterator[Floats]:
+    """Weights of -1, 0 and 1 that give about 0 in the rows that fit the others best."""
+    n, p = x.shape
+    if p < 3 or n < max(_FEWEST_ROWS, 3 * p):
+        return
+    for _ in range(3):
+        if not (scale := x.std(axis=0)).any():
+            return
+        z = (x - x.mean(axis=0)) / np.where(scale > 0, scale, np.inf)
+        correlation = z.T @ z / len(z)
+        distances = np.einsum("ij,ij->i", z @ np.linalg.inv(correlation + 1e-9 * np.eye(p)), z)
+        x = x[distances <= np.partition(distances, kept := len(x) * 15 // 16)[kept]]
+    # Gauss-Jordan sweeps regress each column on the earlier ones that are free.
+    swept, free = correlation.copy(), []
+    for j in np.flatnonzero(scale).tolist():
+        if swept[j, j] > _LEFT:
+            pivot = swept[j] / swept[j, j]
+            swept -= np.outer(swept[:, j], pivot)
+            swept[j] = pivot
+            free.append(j)
+            continue
+        weights = np.zeros(p)
+        weights[free], weights[j] = swept[free, j] * scale[j] / scale[free], -1
+        # A column that hardly varies gets a weight by chance.
+        weights[(abs(weights) * scale < 0.01 * scale[j]) & (abs(abs(weights) - 1) > 0.1)] = 0
+        if abs(whole := weights.round()).max() == 1 and np.count_nonzero(whole) > 2:
+            yield whole
+
+
+def _rule(sample: Sample, columns: Ints, weights: Floats, is_product: bool) -> Total | None:
+    # The total stands alone on its side. If no term does, it is the last.
+    weights = weights * (-1 if (weights > 0).sum() == 1 else 1)
+    at = int(np.flatnonzero(weights < 0)[-1])
+    terms = np.flatnonzero(weights * (np.arange(len(weights)) != at))
+    terms = terms[np.argsort(-weights[terms], kind="stable")]
+    if is_product and (weights[terms] < 0).any():
+        return None
+    x = sample.block.numbers[:, columns[[*terms, at]]]
+    x = x[np.isfinite(x).all(axis=1)]
+    decimals = int(np.quantile(_decimals(x[:: max(1, len(x) // _MOST_ROWS)]), 0.9))
+    parts = columns[terms], weights[terms], columns[[at]], is_product, decimals
+    counts = [int(Total(*parts, each).broken(sample.block).sum()) for each in (False, True)]
+    is_rounded = counts[0] > 2 * counts[1]
+    if counts[is_rounded] > (1 - _KEPT) * len(x) or (
+        is_rounded and x[:, -1].std() < 20 / 10**decimals
+    ):
+        return None
+    return Total(*parts, is_rounded, len(x) - counts[is_rounded], len(x))
+
+
+def _decimals(x: Floats) -> Ints:
+    """The most of any cell in each row."""
+    scaled = x[:, :, None] * 10.0 ** np.arange(_MOST_DECIMALS)
+    return (abs(scaled - scaled.round()) > 1e-4).any(axis=1).sum(axis=1)
