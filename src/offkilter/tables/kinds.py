@@ -1,35 +1,40 @@
 """Deciding what each column is. Setting aside a measurement is worse than keeping an ID."""
 
 from dataclasses import replace
+from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Ints
 from offkilter.errors import OffkilterError
 from offkilter.native.matrices import LARGEST_NUMBER
 from offkilter.stats.rounding import is_float_noise, plainest
-from offkilter.tables import names
+from offkilter.tables import code_kinds, names, time_kinds
 from offkilter.tables.column import Column
-from offkilter.tables.values import as_numbers, count_levels, holds_numbers
+from offkilter.tables.values import as_numbers, as_seconds, count_levels, holds_numbers
 
 MAX_LEVELS = 100_000
+DRAWN_ROWS = 4000
+_FIRST_ROWS = 2000
 
 # A few rows can rise in even steps, or all differ, by chance.
 _ROWS_TO_TELL = 8
 _FEWEST_VALUES = 10
 ONLY_RISES = "it only rises, so if it is a counter or a time, later rows will all be flagged"
+_TIME_NOTE = "it holds dates or times"
 _LOT_NOTE = "it holds lot numbers, and later lots will have new ones"
 
 
 class Whole(NamedTuple):
     """What a sample of a column cannot show, for a table that is read in parts."""
 
-    head: np.ndarray  # the first rows, as numbers
+    head: pl.Series  # the first rows
     steps: np.ndarray  # a sample of those between neighbouring numbers, and the extreme ones
-    counts: dict[str, int] | None  # of each level; None if there are too many
+    counts: dict[str, int] | None  # of each level; None if there are too many, or uncounted
+    is_counted: bool
 
 
 def infer_column(
@@ -37,10 +42,12 @@ def infer_column(
 ) -> Column:
     """`named` is false in a plain array, which offers less evidence than a frame."""
     if holds_numbers(cells):
-        return _infer_from_numbers(name, as_numbers(cells), named, whole)
+        return _infer_from_numbers(name, cells, named, whole)
     assert isinstance(cells, pl.Series)
+    if cells.dtype == pl.Time and named:
+        return _infer_from_clock(name, cells, whole)
     if cells.dtype.is_temporal():
-        return Column.set_aside(name, "time", "it holds dates or times")
+        return Column.set_aside(name, "time", _TIME_NOTE)
     if cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum):
         return category_column(name, cells)
     return _infer_from_text(name, cells, named, whole)
@@ -104,7 +111,24 @@ def _readable(numbers: np.ndarray) -> np.ndarray:
     return values[abs(values) < LARGEST_NUMBER]
 
 
-def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool, rest: Whole | None) -> Column:
+def _head(cells: np.ndarray | pl.Series, rest: Whole | None) -> np.ndarray | pl.Series:
+    return (rest.head if rest else cells)[:_FIRST_ROWS]
+
+
+@lru_cache(maxsize=1)
+def _drawn(n_rows: int) -> Ints:
+    """Rows drawn as from a table in parts. Evenly spread ones could fall in step with a cycle."""
+    return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, DRAWN_ROWS), replace=False))
+
+
+def _infer_from_numbers(
+    name: str,
+    cells: np.ndarray | pl.Series,
+    named: bool,
+    rest: Whole | None,
+    is_lettered: bool = False,
+) -> Column:
+    numbers = as_numbers(cells)
     column, label = number_column(name, numbers), names.spaced(name) if named else ""
     # Evenly spread rows are enough to judge by names; steps need neighbouring rows.
     spread = _readable(numbers[:: max(1, len(numbers) // 2000)])
@@ -113,20 +137,18 @@ def _infer_from_numbers(name: str, numbers: np.ndarray, named: bool, rest: Whole
     if not column.watched or len(numbers) < _ROWS_TO_TELL:
         return column
     whole = bool(len(spread) and (spread == np.round(spread)).all())
-    if whole and names.TIME.search(label) and (abs(spread - 20_500_000) < 1_500_000).all():
-        return Column.set_aside(name, "time", "it holds dates or times")  # written as 20240131
     if whole and names.LOT.match(label):
         return Column.set_aside(name, "identifier", _LOT_NOTE)
+    head = _readable(as_numbers(_head(numbers, rest)))
+    if named and time_kinds.are_stamps(label, spread, head):
+        return Column.set_aside(name, "time", _TIME_NOTE)
     if column.is_constant:
         return column
-    if whole and names.ID.search(label):
-        if len(np.unique(spread)) > len(spread) / 2:
-            return Column.set_aside(
-                name, "identifier", "its name and its values are those of an ID"
-            )
-        if len(np.unique(spread)) <= 1000:
-            return category_column(name, numbers)
-    steps = np.diff(_readable((rest.head if rest else numbers)[:2000]))
+    if named and whole and not _holds_durations(cells):
+        drawn = _readable(numbers[_drawn(len(numbers))])
+        if code_kinds.are_codes(label, drawn, head, is_lettered):
+            return _infer_from_codes(name, label, cells, rest, *_counted(cells, rest))
+    steps = np.diff(head)
     if len(steps) < _ROWS_TO_TELL - 1:
         return column
     if whole and names.COUNTER.search(label) and np.mean(steps == 1) >= 0.5:
@@ -162,39 +184,67 @@ def _infer_from_steps(
     return column
 
 
+def _holds_durations(cells: np.ndarray | pl.Series) -> bool:
+    return isinstance(cells, pl.Series) and cells.dtype in (pl.Duration, pl.Time)
+
+
+def _infer_from_clock(name: str, cells: pl.Series, rest: Whole | None) -> Column:
+    """For cells such as 1:23:45, which may be times of day or lengths of time."""
+    drawn, head = (as_numbers(each) for each in (cells[_drawn(len(cells))], _head(cells, rest)))
+    if time_kinds.are_durations(names.spaced(name), _readable(drawn), _readable(head)):
+        column = _infer_from_numbers(name, cells, False, rest)
+        if column.type != "identifier":  # even steps are a clock's
+            return column
+    return Column.set_aside(name, "time", _TIME_NOTE)
+
+
+def _counted(cells: np.ndarray | pl.Series, rest: Whole | None) -> tuple[dict[str, int], bool]:
+    """The count of each level, and whether there are too many, in which case some are left out."""
+    if rest:
+        return rest.counts or count_levels(cells), rest.is_counted and rest.counts is None
+    if len(cells) > MAX_LEVELS and pl.Series(cells).n_unique() > MAX_LEVELS:
+        return count_levels(cells[_drawn(len(cells))]), True  # counting IDs would be slow
+    return count_levels(cells), False
+
+
 def _infer_from_text(name: str, cells: pl.Series, named: bool, rest: Whole | None) -> Column:
-    if len(cells) > 2 * MAX_LEVELS and cells.n_unique() > MAX_LEVELS:
-        cells_seen = cells.gather_every(len(cells) // MAX_LEVELS)  # counting IDs would be slow
-    else:
-        cells_seen = cells
-    too_many = rest.counts is None if rest else cells_seen is not cells
-    counts = (rest and rest.counts) or count_levels(cells_seen)
+    counts, too_many = _counted(cells, rest)
     if not counts:
         return with_levels(name, ())
     weights = np.array(list(counts.values()))
-    filled = weights.sum()
+    filled, label = weights.sum(), names.spaced(name)
     # polars is slow to start, and most levels are plain words.
     if any(map(names.NUMBER_START.match, counts)):
-        if (words := _words_among_numbers(list(counts), weights)) is not None:
-            column = _infer_from_numbers(name, as_numbers(cells), named, rest)
+        n_clocks = sum(n for level, n in counts.items() if as_seconds(level) < np.inf)
+        if n_clocks > filled / 2:
+            if named and n_clocks >= 0.8 * filled and time_kinds.may_be_durations(label, counts):
+                return _infer_from_clock(name, cells, rest)
+        elif (words := _words_among_numbers(list(counts), weights)) is not None:
+            column = _infer_from_numbers(name, cells, named, rest, code_kinds.are_lettered(counts))
             note = f"{', '.join(map(repr, words[:3]))} is so usual in it that it counts as blank"
-            return (
-                replace(column, note=note, blank_words=words)
-                if words and column.watched
-                else column
-            )
+            is_number = column.watched and column.type == "number"
+            return replace(column, note=note, blank_words=words) if words and is_number else column
         if sum(n for level, n in counts.items() if names.TIME_TEXT.match(level)) >= 0.9 * filled:
-            return Column.set_aside(name, "time", "it holds dates or times")
-    if names.LOT.match(names.spaced(name)) and all(map(names.DIGIT.search, counts)):
+            return Column.set_aside(name, "time", _TIME_NOTE)
+    if names.LOT.match(label) and all(map(names.DIGIT.search, counts)):
         return Column.set_aside(name, "identifier", _LOT_NOTE)
-    if (
-        named
-        and names.ID.search(names.spaced(name))
-        and len(counts) > max(filled / 3, _ROWS_TO_TELL)
-    ):
-        return Column.set_aside(name, "identifier", "its name and its values are those of an ID")
-    if too_many or (filled >= _ROWS_TO_TELL and np.count_nonzero(weights == 1) > 0.5 * filled):
-        return Column.set_aside(name, "identifier", "nearly every row has a value of its own")
+    return _infer_from_codes(name, label if named else None, cells, rest, counts, too_many)
+
+
+def _infer_from_codes(
+    name: str,
+    label: str | None,
+    cells: np.ndarray | pl.Series,
+    rest: Whole | None,
+    counts: dict[str, int],
+    too_many: bool,
+) -> Column:
+    """For text, and digits that are no measurements. `label` is None in a plain array."""
+    if rest and not rest.is_counted:
+        return with_levels(name, tuple(counts))  # which has the survey count them, and ask again
+    why = code_kinds.why_identifier(label, counts, _head(cells, rest))
+    if why or too_many:
+        return Column.set_aside(name, "identifier", why or "it has too many different values")
     return with_levels(name, tuple(counts))
 
 

@@ -10,9 +10,10 @@ from offkilter.errors import OffkilterError
 from offkilter.tables import kinds
 from offkilter.tables.column import Column
 from offkilter.tables.frames import Cells
+from offkilter.tables.kinds import DRAWN_ROWS
 from offkilter.tables.schema import Schema, Selection, select
-from offkilter.tables.tallies import DRAWN_ROWS, Draw, Levels, Numbers, copied, joined
-from offkilter.tables.values import as_numbers, holds_numbers
+from offkilter.tables.tallies import Draw, Levels, Numbers, copied, joined
+from offkilter.tables.values import holds_numbers
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Survey:
         cells, numbers, levels = self.drawn.rows[:, at], self.numbers[at], self.levels[at]
         steps = np.append(numbers.steps.rows["step"].to_numpy(), numbers.extreme_steps)
         counts = levels.counts() if levels else None
-        whole = kinds.Whole(as_numbers(self.head[:, at]), steps, counts)
+        whole = kinds.Whole(self.head[:, at], steps, counts, levels is not None)
         column = kinds.infer_column(cells.name, cells, self.named, whole)
         if column.levels or cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum):
             return self._category(at)

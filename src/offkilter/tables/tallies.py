@@ -9,10 +9,8 @@ from offkilter.arrays import Floats
 from offkilter.native.matrices import LARGEST_NUMBER
 from offkilter.stats.sampling import reservoir
 from offkilter.tables.frames import as_text
-from offkilter.tables.kinds import MAX_LEVELS
+from offkilter.tables.kinds import DRAWN_ROWS, MAX_LEVELS
 from offkilter.tables.values import as_numbers
-
-DRAWN_ROWS = 4000
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,10 @@ from offkilter.tables.frames import as_text
 
 BLANK = -1
 _BLANK = re.compile(BLANK_PATTERN)
+# 1:00:42, 04:50.2, and what pandas and Python write: 0 days 00:04:50 and 1 day, 2:03:04.
+_DURATION = re.compile(
+    r"(-)?(?:(\d{1,6}) days?,? \+?)?(?:(\d{1,9}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)", re.ASCII
+)
 
 
 def holds_numbers(column: np.ndarray | pl.Series) -> bool:
@@ -47,8 +51,23 @@ def as_numbers(column: np.ndarray | pl.Series, blank_words: tuple[str, ...] = ()
         return np.where(is_stray, np.inf, bare.to_numpy())
 
     unread = np.flatnonzero(np.isnan(numbers))
+    n_plain = len(numbers) - len(unread)
     numbers[unread] = _by_spelling(text.gather(unread), read)
+    strays = unread[np.isinf(numbers[unread])]
+    if len(strays) > n_plain:  # among plain numbers, 12:30 is a slip
+        numbers[strays] = _by_spelling(text.gather(strays), lambda cells: [*map(as_seconds, cells)])
     return numbers
+
+
+def as_seconds(spelling: str) -> float:
+    """Infinity for text that is no duration."""
+    if not (found := _DURATION.fullmatch(spelling)):
+        return np.inf
+    minus, days, hours, minutes, seconds = found.groups()
+    clock = 3600 * int(hours or 0) + 60 * int(minutes) + float(seconds.replace(",", "."))
+    sign = -1 if minus else 1
+    # In "-1 days +23:59:00" the sign belongs to the days alone.
+    return round(sign * 86_400 * int(days) + clock if days else sign * clock, 6)
 
 
 def _by_spelling(text: pl.Series, read: Callable[[list[str]], Any]) -> np.ndarray:
