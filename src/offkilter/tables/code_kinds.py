@@ -9,18 +9,30 @@ import polars as pl
 from offkilter.arrays import Floats
 from offkilter.tables import names
 from offkilter.tables.frames import as_text
-from offkilter.tables.readings import look_measured, rising_share
+from offkilter.tables.readings import look_measured, rising_share, typical
 
 _FEW = 8
 _MANY_LEVELS = 20
 _LETTERED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z\d]{4,}")
-_DIGITS = re.compile(r"\d{1,15}")
+_SERIAL = re.compile(r"\d{4,}")
+_NAMES_OF_NO_CODES = (names.MEASURE, names.DURATION, names.TIME)
+ID_NOTE = "its name and its values are those of an ID"
 
 
 def are_lettered(counts: dict[str, int]) -> bool:
     """Whether a column of digits has cells such as 85123A or 1xx19, more than a slip or two."""
     found = [n for level, n in counts.items() if not level.isdigit() and _LETTERED.fullmatch(level)]
     return len(found) >= 3 and sum(found) >= 0.01 * sum(counts.values())
+
+
+def may_be_codes(label: str, values: Floats, is_lettered: bool) -> bool:
+    """A quick look at whole numbers, which spares most measurements that of `are_codes`."""
+    hint = names.hint(label)
+    if hint.says_code or hint.of:
+        return True
+    usual = typical(values)
+    least = 1000 if is_lettered or names.COUNTER.search(label) else 10_000
+    return usual >= least or (usual > 100 and 1 <= usual % 100 <= _MANY_LEVELS)
 
 
 def are_codes(label: str, values: Floats, head: Floats, is_lettered: bool) -> bool:
@@ -33,72 +45,54 @@ def are_codes(label: str, values: Floats, head: Floats, is_lettered: bool) -> bo
         return True
     if not len(values):
         return False
-    if hint.says_code:
-        return not (values.max() >= _MANY_LEVELS and _look_like_a_size(values, head))
-    if values.min() < 0 or names.MEASURE.search(label) or names.DURATION.search(label):
+    if not (hint.says_code or _have_the_form(label, np.sort(values), head, is_lettered)):
         return False
-    if hint.of is None and (values.max() < 100 or names.TIME.search(label)):
+    # An `ID` may be an inner diameter. A few small codes may form a bell by chance.
+    return values.max() < _MANY_LEVELS or not look_measured(values, head)
+
+
+def _have_the_form(label: str, ordered: Floats, head: Floats, is_lettered: bool) -> bool:
+    of = names.hint(label).of
+    if ordered[0] < 0 or any(each.search(label) for each in _NAMES_OF_NO_CODES):
         return False
-    return _have_the_form(label, hint, values, head, is_lettered) and not (
-        values.max() >= _MANY_LEVELS and look_measured(values, head)
-    )
-
-
-def _look_like_a_size(values: Floats, head: Floats) -> bool:
-    """As an `ID` that is an inner diameter does. A few rows show only that they are close."""
-    low, high = np.percentile(values, [10, 90])
-    is_close = high - low < 0.05 * low and 0.25 < rising_share(head) < 0.75
-    n_distinct = len(np.unique(values))
-    is_a_full_run = n_distinct == len(values) > np.ptp(values) / 2
-    if len(values) < 100 and is_close and n_distinct > len(values) / 3 and not is_a_full_run:
+    distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
+    repeat = len(distinct) <= len(ordered) / 2
+    if repeat and (of == "thing" or _count_within_hundreds(distinct)):
         return True
-    return look_measured(values, head)
-
-
-def _have_the_form(
-    label: str, hint: names.Hint, values: Floats, head: Floats, is_lettered: bool
-) -> bool:
-    distinct = np.unique(values)
-    repeat = len(distinct) <= len(values) / 2
-    if hint.of == "thing" and repeat:
+    if of == "event" and len(distinct) >= _FEW and distinct[0] >= 100 and rising_share(head) > 0.9:
         return True
-    if (
-        hint.of == "event"
-        and len(distinct) >= _FEW
-        and distinct[0] >= 100
-        and rising_share(head) > 0.9
-    ):
-        return True
-    if repeat and _count_within_hundreds(distinct):
-        return True
-    width = _usual_width(values)
-    if width < 4 or _are_round(distinct) or (distinct[0] > 1800 and distinct[-1] < 2100):
+    width = _usual_width(ordered)
+    if width < 4 or (distinct[0] > 1800 and distinct[-1] < 2100):  # years
         return False
-    if hint.of == "thing" or is_lettered or (hint.of == "event" and width > 4):
-        return True
-    is_ordered = not 0.2 < rising_share(head) < 0.8  # as a meter is
-    if width >= 10 and not is_ordered:
-        return True
-    if not (repeat and _are_scattered(distinct)):
+    is_suggested = of == "thing" or is_lettered or (of == "event" and width > 4)
+    is_long = width >= 10 and 0.2 < rising_share(head) < 0.8  # a meter is long too, but rises
+    return (
+        is_suggested or is_long or (repeat and _are_a_catalogue(label, distinct, width, head))
+    ) and not _are_round(distinct)
+
+
+def _are_a_catalogue(label: str, distinct: Floats, width: int, head: Floats) -> bool:
+    """Whether values that repeat are scattered. Readings repeat where they fill their range."""
+    gaps = np.diff(distinct)
+    if not len(gaps) or gaps.mean() <= 3 * np.sort(gaps)[len(gaps) // 10] + 1:
         return False
     if names.COUNTER.search(label):
         return True
     if width < 5 or len(distinct) < _FEW:
         return False
+    if rising_share(head) == 1:  # a sorted table, or a meter that often stands still
+        is_lone = np.unique(head, return_counts=True)[1] == 1
+        is_uneven = gaps.std() > 0.6 * gaps.mean()
+        return bool(np.ptp(distinct) > distinct[0] and is_uneven and is_lone.mean() < 1 / 3)
     # A reading that is held for some rows repeats too, but does not come back.
-    come_back = np.count_nonzero(np.diff(head)) > 1.5 * len(np.unique(head))
-    is_sorted = (np.diff(values) >= 0).all()
-    gaps = np.diff(distinct)
-    return bool(
-        come_back
-        or (is_sorted and np.ptp(distinct) > distinct[0] and gaps.std() > 0.6 * gaps.mean())
-    )
+    return np.count_nonzero(np.diff(head)) > 1.5 * len(np.unique(head))
 
 
-def _usual_width(values: Floats) -> int:
+def _usual_width(ordered: Floats) -> int:
     """The number of digits that nine values in ten have, or else 0."""
-    counts = np.bincount(np.log10(np.maximum(values, 1)).astype(int) + 1)
-    return int(counts.argmax()) if counts.max() >= 0.9 * len(values) else 0
+    width = len(f"{ordered[len(ordered) // 2]:.0f}")
+    first, last = ordered.searchsorted([10.0 ** (width - 1), 10.0**width])
+    return width if last - first >= 0.9 * len(ordered) else 0
 
 
 def _count_within_hundreds(distinct: Floats) -> bool:
@@ -119,12 +113,6 @@ def _are_round(distinct: Floats) -> bool:
     return bool(is_stepped or np.isin(digits % 10, (0, 5, 8, 9)).mean() > 0.8)
 
 
-def _are_scattered(distinct: Floats) -> bool:
-    """Whether the gaps are uneven. Readings repeat where they fill their range, step by step."""
-    gaps = np.diff(distinct)
-    return bool(len(gaps) and gaps.mean() > 3 * np.percentile(gaps, 10) + 1)
-
-
 def why_identifier(label: str | None, counts: dict[str, int], head: np.ndarray | pl.Series) -> str:
     """Why later rows will have new codes, or "" for a category. A plain array has no `label`."""
     weights = np.array(list(counts.values()))
@@ -134,13 +122,14 @@ def why_identifier(label: str | None, counts: dict[str, int], head: np.ndarray |
     hint = names.hint(label or "")
     is_varied = len(counts) > max(filled / 3, _FEW)
     if label and hint.of != "thing" and names.ID.search(label) and is_varied:
-        return "its name and its values are those of an ID"
-    if hint.of == "event" and (hint.says_code or len(counts) >= _FEW):
-        n_numbered = sum(n for level, n in counts.items() if names.DIGIT.search(level))
-        if n_numbered >= 0.9 * filled:
-            return "its name and its values are those of an ID"
-    # A short export of a large catalogue has many lone items too, but many others twice.
-    if n_single > 0.5 * filled and (label is None or n_single > 0.9 * len(counts)):
+        return ID_NOTE
+    if hint.of == "event":
+        digits = names.DIGIT if hint.says_code or len(counts) >= _FEW else _SERIAL
+        if sum(n for level, n in counts.items() if digits.search(level)) >= 0.9 * filled:
+            return ID_NOTE
+    # A short export of a large catalogue has many lone items too, but others come twice.
+    lone_share = 0.0 if label is None else 0.97 if hint.of == "thing" else 0.9
+    if n_single > max(0.5 * filled, lone_share * len(counts)):
         return "nearly every row has a value of its own"
     if label and hint.of != "thing" and len(counts) >= _MANY_LEVELS and _are_issued(label, head):
         return "its values count upwards and do not come back"
@@ -153,9 +142,11 @@ def _are_issued(label: str, head: np.ndarray | pl.Series) -> bool:
     runs = [level for level, _ in groupby(cells)]
     if not _MANY_LEVELS <= len(runs) <= 1.1 * len(set(runs)):
         return False
-    digits = [_DIGITS.findall(level) for level in runs]
-    numbers = np.array([float(each[-1]) for each in digits if each])
-    if len(numbers) < 0.9 * len(runs) or (rising := rising_share(numbers)) < 0.8:
+    serials = np.array([float(found[-1]) for level in runs if (found := _SERIAL.findall(level))])
+    if len(serials) < 0.9 * len(runs) or (rising := rising_share(serials)) < 0.8:
         return False
+    if names.COUNTER.search(label):
+        return True
     is_sorted = rising == 1 or runs == sorted(runs)
-    return not is_sorted or len(cells) <= 4 * len(runs) or bool(names.COUNTER.search(label))
+    is_serial = np.median(np.diff(serials)) <= 20 or serials.min() >= 1e6
+    return bool(is_serial and (not is_sorted or len(cells) <= 4 * len(runs)))

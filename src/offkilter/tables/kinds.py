@@ -14,7 +14,7 @@ from offkilter.native.matrices import LARGEST_NUMBER
 from offkilter.stats.rounding import is_float_noise, plainest
 from offkilter.tables import code_kinds, names, time_kinds
 from offkilter.tables.column import Column
-from offkilter.tables.values import as_numbers, as_seconds, count_levels, holds_numbers
+from offkilter.tables.values import as_numbers, count_levels, holds_numbers
 
 MAX_LEVELS = 100_000
 DRAWN_ROWS = 4000
@@ -139,14 +139,16 @@ def _infer_from_numbers(
     whole = bool(len(spread) and (spread == np.round(spread)).all())
     if whole and names.LOT.match(label):
         return Column.set_aside(name, "identifier", _LOT_NOTE)
+    if whole and names.hint(label) == names.Hint("event", says_code=True):
+        return Column.set_aside(name, "identifier", code_kinds.ID_NOTE)
     head = _readable(as_numbers(_head(numbers, rest)))
     if named and time_kinds.are_stamps(label, spread, head):
         return Column.set_aside(name, "time", _TIME_NOTE)
     if column.is_constant:
         return column
-    if named and whole and not _holds_durations(cells):
+    if named and whole and code_kinds.may_be_codes(label, spread, is_lettered):
         drawn = _readable(numbers[_drawn(len(numbers))])
-        if code_kinds.are_codes(label, drawn, head, is_lettered):
+        if not _holds_durations(cells) and code_kinds.are_codes(label, drawn, head, is_lettered):
             return _infer_from_codes(name, label, cells, rest, *_counted(cells, rest))
     steps = np.diff(head)
     if len(steps) < _ROWS_TO_TELL - 1:
@@ -211,19 +213,11 @@ def _infer_from_text(name: str, cells: pl.Series, named: bool, rest: Whole | Non
     counts, too_many = _counted(cells, rest)
     if not counts:
         return with_levels(name, ())
-    weights = np.array(list(counts.values()))
-    filled, label = weights.sum(), names.spaced(name)
+    filled, label = sum(counts.values()), names.spaced(name)
     # polars is slow to start, and most levels are plain words.
     if any(map(names.NUMBER_START.match, counts)):
-        n_clocks = sum(n for level, n in counts.items() if as_seconds(level) < np.inf)
-        if n_clocks > filled / 2:
-            if named and n_clocks >= 0.8 * filled and time_kinds.may_be_durations(label, counts):
-                return _infer_from_clock(name, cells, rest)
-        elif (words := _words_among_numbers(list(counts), weights)) is not None:
-            column = _infer_from_numbers(name, cells, named, rest, code_kinds.are_lettered(counts))
-            note = f"{', '.join(map(repr, words[:3]))} is so usual in it that it counts as blank"
-            is_number = column.watched and column.type == "number"
-            return replace(column, note=note, blank_words=words) if words and is_number else column
+        if column := _infer_from_numerals(name, cells, named, rest, counts):
+            return column
         if sum(n for level, n in counts.items() if names.TIME_TEXT.match(level)) >= 0.9 * filled:
             return Column.set_aside(name, "time", _TIME_NOTE)
     if names.LOT.match(label) and all(map(names.DIGIT.search, counts)):
@@ -248,9 +242,34 @@ def _infer_from_codes(
     return with_levels(name, tuple(counts))
 
 
-def _words_among_numbers(levels: list[str], weights: np.ndarray) -> tuple[str, ...] | None:
-    """The usual words of a number column, such as "<0.01"; None if it is no number column."""
+def _infer_from_numerals(
+    name: str, cells: pl.Series, named: bool, rest: Whole | None, counts: dict[str, int]
+) -> Column | None:
+    """For text that mostly reads as numbers or as durations. None for any other."""
+    levels, weights = list(counts), np.array(list(counts.values()))
     numbers = as_numbers(pl.Series(levels))
+    is_clock = np.isfinite(numbers) & [":" in level for level in levels]
+    are_clocks = weights[is_clock].sum() > weights[np.isfinite(numbers)].sum() / 2
+    if (words := _words_among_numbers(levels, numbers, weights)) is None:
+        return None
+    if are_clocks:
+        if not (named and time_kinds.may_be_durations(names.spaced(name), levels)):
+            return None
+        column = _infer_from_clock(name, cells, rest)
+    elif any(map(names.CODE_TEXT.match, compress(levels, ~is_clock))):
+        return None
+    else:
+        column = _infer_from_numbers(name, cells, named, rest, code_kinds.are_lettered(counts))
+    if not (words and column.watched and column.type == "number"):
+        return column
+    note = f"{', '.join(map(repr, words[:3]))} is so usual in it that it counts as blank"
+    return replace(column, note=note, blank_words=words)
+
+
+def _words_among_numbers(
+    levels: list[str], numbers: Floats, weights: np.ndarray
+) -> tuple[str, ...] | None:
+    """The usual words of a number column, such as "<0.01"; None if it is no number column."""
     is_number, is_word = np.isfinite(numbers), np.isinf(numbers)
     usual = is_word & (weights >= max(3, 0.02 * weights.sum()))
     # A few whole numbers beside usual words are grades or codes.
@@ -258,7 +277,5 @@ def _words_among_numbers(levels: list[str], weights: np.ndarray) -> tuple[str, .
     n_numbers, n_stray = weights[is_number].sum(), weights[is_word & ~(usual & measured)].sum()
     # One stray cell is enough of a minority in any but the shortest column.
     if n_numbers < 3 or n_stray > max(1, 0.2 * (n_numbers + n_stray)):
-        return None
-    if any(map(names.CODE_TEXT.match, levels)):
         return None
     return tuple(compress(levels, usual))

@@ -1,6 +1,7 @@
 """What a column's name, or the look of its text, suggests."""
 
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 
@@ -23,7 +24,7 @@ ONLY_TIME = re.compile(r"(t|time|timestamp|date|datetime|日時|日付|時刻)\s
 
 STAMP = _words(
     r"(stamp|unix|utc|created|updated|modified|start(ed)?|begin|end(ed)?|finish(ed)?|arrival"
-    r"|departure|clock|when|at|uhrzeit)($|[\W_])",
+    r"|departure|clock[\W_]*(in|out)|when|at$|uhrzeit)($|[\W_])",
     "時刻|時分|日時|开始|结束|開始|終了|시각",
 )
 DURATION = _words(
@@ -44,7 +45,7 @@ MEASURE = _words(
 # Things that come again, and are seldom the name of a reading.
 _THINGS = (
     "machine|shop|store|branch|site|plant|warehouse|station|line|customer|client|supplier|vendor"
-    "|provider|operator|employee|user|account|merchant|item|product|article|part|recipe|region"
+    "|provider|operator|employee|account|merchant|item|product|article|part|recipe|region"
     "|department|dept|maschine|filiale|kunden?|artikel|lieferant(en)?|tienda|cliente|producto"
     "|produit|magasin"
 )
@@ -55,7 +56,7 @@ _THINGS_CJK = (
 # Alone, these may name a reading: "pump" is a speed, and "pump no" is a pump.
 _EQUIPMENT = (
     "pump|tank|press|oven|sensor|device|tool|mou?ld|die|cavity|unit|meter|vehicle|model|material"
-    "|stock|room|route|zone|location|member|patient|hospital|card"
+    "|stock|room|route|zone|location|user|member|patient|hospital|card"
 )
 _EVENTS = (
     "order|invoice|inv|receipt|transaction|txn|ticket|tracking|shipment|waybill|booking|voucher"
@@ -112,6 +113,7 @@ def spaced(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).strip()
 
 
+@lru_cache(maxsize=16)
 def hint(label: str) -> Hint:
     hints = _HINTS if MEASURE.search(label) else _HINTS + _HINTS_UNLESS_MEASURED
     return next((found for pattern, found in hints if pattern.search(label)), Hint())

@@ -7,7 +7,7 @@ import numpy as np
 
 from offkilter.arrays import Floats
 from offkilter.tables import names
-from offkilter.tables.readings import look_measured, rising_share
+from offkilter.tables.readings import look_measured, rising_share, typical
 
 _HOUR, _DAY, _YEAR = 3600, 86_400, 31_557_600
 _MORE_THAN_A_CLOCK_SHOWS = re.compile(r":\d+[:.,]|^(2[5-9]|[3-9]\d|\d{3,}):")
@@ -15,19 +15,23 @@ _MORE_THAN_A_CLOCK_SHOWS = re.compile(r":\d+[:.,]|^(2[5-9]|[3-9]\d|\d{3,}):")
 
 def are_stamps(label: str, values: Floats, head: Floats) -> bool:
     """Whether numbers are dates such as 20240131, or count time since 1970, in any order."""
-    if not len(values) or values.max() < 199_001:
+    usual = typical(values)
+    if usual < 20 * _YEAR and not (199_000 < usual < 205_000 or 19e6 < usual < 22e6):
         return False
     values = values[values > 0]  # 0 and -1 stand for no time
     is_named = bool(names.TIME.search(label) or names.STAMP.search(label))
     if names.TIME.search(label) and (abs(values - 20_500_000) < 1_500_000).all():
         return bool((values % 1 == 0).all())
-    if not (_are_calendar_digits(values) or _are_since_1970(values, is_named)):
+    is_calendar = _are_calendar_digits(values)
+    if not (is_calendar or _are_since_1970(values, is_named)):
         return False
     if names.hint(label) != names.Hint() or names.COUNTER.search(label):
         return False
     is_measure = bool(names.DURATION.search(label) or names.MEASURE.search(label))
-    if is_named and not is_measure:
+    if not is_measure and (is_named or (is_calendar and np.ptp(values) > 100)):
         return True
+    if names.DURATION.search(label) and not names.STAMP.search(label) and rising_share(head) < 0.9:
+        return False
     if (is_measure and not is_named) or len(np.unique(values)) < 3:
         return False
     return not look_measured(values, head)

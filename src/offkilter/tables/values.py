@@ -55,11 +55,11 @@ def as_numbers(column: np.ndarray | pl.Series, blank_words: tuple[str, ...] = ()
     numbers[unread] = _by_spelling(text.gather(unread), read)
     strays = unread[np.isinf(numbers[unread])]
     if len(strays) > n_plain:  # among plain numbers, 12:30 is a slip
-        numbers[strays] = _by_spelling(text.gather(strays), lambda cells: [*map(as_seconds, cells)])
+        numbers[strays] = _by_spelling(text.gather(strays), lambda cells: [*map(_seconds, cells)])
     return numbers
 
 
-def as_seconds(spelling: str) -> float:
+def _seconds(spelling: str) -> float:
     """Infinity for text that is no duration."""
     if not (found := _DURATION.fullmatch(spelling)):
         return np.inf
