@@ -48,7 +48,7 @@ def are_codes(label: str, values: Floats, head: Floats, is_lettered: bool) -> bo
     if not (hint.says_code or _have_the_form(label, np.sort(values), head, is_lettered)):
         return False
     # An `ID` may be an inner diameter. A few small codes may form a bell by chance.
-    return values.max() < _MANY_LEVELS or not look_measured(values, head)
+    return bool(values.max() < _MANY_LEVELS or not look_measured(values, head))
 
 
 def _have_the_form(label: str, ordered: Floats, head: Floats, is_lettered: bool) -> bool:
@@ -85,7 +85,7 @@ def _are_a_catalogue(label: str, distinct: Floats, width: int, head: Floats) -> 
         is_uneven = gaps.std() > 0.6 * gaps.mean()
         return bool(np.ptp(distinct) > distinct[0] and is_uneven and is_lone.mean() < 1 / 3)
     # A reading that is held for some rows repeats too, but does not come back.
-    return np.count_nonzero(np.diff(head)) > 1.5 * len(np.unique(head))
+    return bool(np.count_nonzero(np.diff(head)) > 1.5 * len(np.unique(head)))
 
 
 def _usual_width(ordered: Floats) -> int:

@@ -28,7 +28,7 @@ def typical(values: Floats) -> float:
 def rising_share(head: Floats) -> float:
     """The share of the changes that are upwards."""
     steps = np.diff(head)
-    return np.count_nonzero(steps > 0) / max(np.count_nonzero(steps), 1)
+    return int(np.count_nonzero(steps > 0)) / max(int(np.count_nonzero(steps)), 1)
 
 
 def _repeat_in_isolation(values: Floats) -> bool:
