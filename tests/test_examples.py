@@ -10,7 +10,7 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PRINTED = {
-    "iris": ["alone flags 24 of 50", "together flag 49 of 50", "keeps sepal width, petal length"],
+    "iris": ["alone flags 24 of 50", "together flag 49 of 50", "keeps sepal length, petal length"],
     "tokyo": ["low and high: p = 0.138 as a new row, 0.059 as a fitted one", "expected 10.4"],
     "two_clusters": ["FastABOD flags 20 rows; 18 are scattered"],
     "breast_cancer": ["Autoencoder", "One-class SVM", "SVDD", "Isolation forest"],

@@ -6,7 +6,10 @@ from shared_data import shared
 from worked_examples import IRIS, SETOSA, TOKYO, VERSICOLOR
 
 import offkilter as ok
-from offkilter.detectors.hotelling.signal_to_noise import two_level_design
+from offkilter.detectors.hotelling.signal_to_noise import (
+    select_by_orthogonal_array,
+    two_level_design,
+)
 
 UNIT, GROUP = SETOSA[:, :2], VERSICOLOR[:, :2]
 
@@ -49,8 +52,25 @@ def test_a_row_at_the_mean_gives_minus_infinity():
     assert np.isfinite(model.select_features(group).gains).all()
 
 
-def test_iris_selection():
+def iris_array(columns):
+    """With the array's columns given to these variables, from left to right."""
+
+    def distances(subset):
+        at = [int(name[1]) for name in subset]
+        return ok.MahalanobisTaguchi().fit(SETOSA[:, at]).anomaly_score(VERSICOLOR[:, at])
+
+    return select_by_orthogonal_array(columns, distances)
+
+
+def test_iris_variables_take_their_places_strongest_first():
     found = ok.MahalanobisTaguchi().fit(SETOSA).select_features(VERSICOLOR)
+    expected = iris_array(["x2", "x3", "x1", "x0"])
+    assert found.gains[[2, 3, 1, 0]] == approx(expected.gains)
+    assert found.selected == ["x0", "x2", "x3"] and found.confirmed
+
+
+def test_iris_selection():
+    found = iris_array(["x0", "x1", "x2", "x3"])
     runs = [18.8922, 17.7083, 16.9134, 21.2611, 19.5643, -6.3483, -21.3363, 23.7712]
     assert found.run_sn == approx(runs, abs=1e-4)
     assert found.gains == approx([-5.5897, 2.3018, 19.1379, 14.7810], abs=1e-4)
@@ -72,3 +92,44 @@ def test_distances_published_with_mtsys():
     expected = pl.read_csv(shared("published/iris_mt_expected.csv"))
     scores = ok.MahalanobisTaguchi().fit(IRIS[60:100]).anomaly_score(IRIS[expected["iris_row"] - 1])
     np.testing.assert_allclose(np.sqrt(scores * 39 / 40), expected[:, -1], atol=5.1e-4)
+
+
+def awkward_groups(seed, n_columns):
+    """With two columns that tie on their own, and a row that lacks a value."""
+    rng = np.random.default_rng(seed)
+    mixing = np.eye(n_columns) + 0.4 * rng.normal(size=(n_columns, n_columns))
+    unit, group = (rng.normal(size=(n, n_columns)) @ mixing for n in (80, 12))
+    group += rng.choice([0, 4], n_columns)
+    unit[:, 1], group[:, 1] = rng.permutation(unit[:, 0]), group[:, 0]
+    group[0, -1] = np.nan
+    return unit, group
+
+
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("n_columns", [3, 4, 7, 9])
+def test_selection_does_not_depend_on_the_order_of_columns(n_columns, named):
+    unit, group = awkward_groups(n_columns, n_columns)
+
+    def selection(order):
+        names = [f"c{at}" for at in order]
+        tables = [pl.DataFrame(x[:, order], names) if named else x[:, order] for x in (unit, group)]
+        return ok.MahalanobisTaguchi().fit(tables[0]).select_features(tables[1])
+
+    first, rng = selection(np.arange(n_columns)), np.random.default_rng(0)
+    for order in [np.arange(n_columns)[::-1], *(rng.permutation(n_columns) for _ in range(3))]:
+        found = selection(order)
+        assert found.gains == approx(first.gains[order], abs=1e-8)
+        is_kept = np.isin(first.columns, first.selected)[order]
+        assert found.selected == np.array(found.columns)[is_kept].tolist()
+        assert (found.selected_sn, found.all_sn) == approx((first.selected_sn, first.all_sn))
+
+
+def test_a_selection_is_that_of_its_own_design():
+    unit, group = awkward_groups(0, 6)
+    model = ok.MahalanobisTaguchi().fit(unit)
+    found = model.select_features(group)
+    runs = [np.flatnonzero(used).tolist() for used in found.design]
+    assert found.columns == [f"x{at}" for at in range(6)]
+    assert found.run_sn == approx(model.sn_ratio(group, runs)["sn"].to_numpy())
+    gains = [found.run_sn[used].mean() - found.run_sn[~used].mean() for used in found.design.T]
+    assert found.gains == approx(gains) and found.all_sn == found.run_sn[0]

@@ -131,7 +131,7 @@ def test_sn_ratios_and_gains():
     widths = [bar.get_width() for bar in plot.sn_ratios(model, VERSICOLOR).patches]
     assert widths[:2] == pytest.approx([-21.336326, -6.348283])
     widths = [bar.get_width() for bar in plot.gains(model.select_features(VERSICOLOR)).patches]
-    assert widths == pytest.approx([-5.5897, 2.3018, 19.1379, 14.7810], abs=1e-4)
+    assert widths == pytest.approx([2.8026, -9.2274, 10.3381, 6.3888], abs=1e-4)
     assert "−∞" in drawn_texts(plot.sn_ratios(model, model.location_[None]))
 
 

@@ -13,7 +13,7 @@ from offkilter.detectors.hotelling.signal_to_noise import (
     FeatureSelection,
     group_sn,
     row_sn,
-    select_by_orthogonal_array,
+    select_strongest_first,
 )
 from offkilter.errors import OffkilterError
 from offkilter.stats.gaussian import Gaussian
@@ -93,6 +93,8 @@ class MahalanobisTaguchi(Hotelling):
     def select_features(self, abnormal: Any) -> FeatureSelection:
         """Find the columns that set known abnormal rows apart, by a two-level orthogonal array.
 
+        The result does not depend on the order of the columns.
+
         Parameters
         ----------
         abnormal : a table of rows that are known to be abnormal.
@@ -102,8 +104,8 @@ class MahalanobisTaguchi(Hotelling):
         >>> ok.MahalanobisTaguchi().fit(good).select_features(today[1:]).selected
         ['width']
         """
-        x, names = self._matrix(abnormal), list(self._variables())
-        return select_by_orthogonal_array(names, lambda subset: self._distances(x, subset))
+        x, traits = self._matrix(abnormal), self._traits()
+        return select_strongest_first(traits, lambda subset: self._distances(x, subset))
 
     def _divisor(self, scorer: MahalanobisScorer) -> float:
         return float(scorer.gaussian.rank)
@@ -122,6 +124,14 @@ class MahalanobisTaguchi(Hotelling):
         schema, owners = self._fitted().schema, self._scorer.one_hot.owners[self._scorer.kept]
         in_order = sorted(set(owners), key=lambda at: schema.order[at])
         return {schema.watched[at].name: np.flatnonzero(owners == at) for at in in_order}
+
+    def _traits(self) -> dict[str, Floats]:
+        """Figures of each variable in the unit space that do not depend on where it stands."""
+        gaussian = self._scorer.gaussian
+        sd = np.sqrt(gaussian.covariance.diagonal())
+        kinship = ((gaussian.covariance / np.outer(sd, sd)) ** 2).sum(axis=1)
+        figures = np.column_stack([kinship, sd, gaussian.mean])
+        return {name: figures[at].ravel() for name, at in self._variables().items()}
 
     def _matrix(self, X: Any) -> Floats:
         rows = self._encode(as_cells(X))

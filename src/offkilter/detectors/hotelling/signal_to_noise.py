@@ -1,7 +1,8 @@
 """Taguchi's signal-to-noise ratios, and the choice of variables by an orthogonal array."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from offkilter.arrays import Floats, Mask
 from offkilter.native import threads
 
 _LEAST_DISTANCE = 1e-12  # keeps gains finite
+_NO_GAIN = 1e-9  # in dB; the last bits of a gain depend on the order of the sums
 
 
 @dataclass(frozen=True)
@@ -68,18 +70,47 @@ def two_level_design(n_variables: int) -> Mask:
     return np.bitwise_count(runs & np.arange(1, n_variables + 1)) % 2 == 0
 
 
+def _finite_sn(distances: Floats) -> float:
+    return max(group_sn(np.maximum(distances, _LEAST_DISTANCE)), 10 * np.log10(_LEAST_DISTANCE))
+
+
+def select_strongest_first(
+    traits: dict[str, Floats], distances: Callable[[list[str]], Floats]
+) -> FeatureSelection:
+    """Gains depend on each variable's place in the array, so its own SN ratio gives it that place.
+
+    `traits` has the variables in table order, each with figures of its own that settle a tie.
+    """
+
+    def rank(name: str) -> tuple[list[float], str]:
+        alone = distances([name])
+        figures = np.nan_to_num(np.concatenate([[-_finite_sn(alone)], alone, traits[name]]))
+        with np.errstate(over="ignore"):  # single precision, so that last bits settle nothing
+            return figures.astype(np.float32).tolist(), name
+
+    columns = list(traits)
+    found = select_by_orthogonal_array(sorted(columns, key=rank), distances)
+    places = [found.columns.index(name) for name in columns]
+    return replace(
+        found,
+        columns=columns,
+        design=found.design[:, places],
+        gains=found.gains[places],
+        selected=[name for name in columns if name in found.selected],
+    )
+
+
 def select_by_orthogonal_array(
     columns: list[str], distances: Callable[[list[str]], Floats]
 ) -> FeatureSelection:
     def sn(used: Mask) -> float:
-        found = distances([name for name, is_used in zip(columns, used, strict=True) if is_used])
-        return max(group_sn(np.maximum(found, _LEAST_DISTANCE)), 10 * np.log10(_LEAST_DISTANCE))
+        return _finite_sn(distances(list(compress(columns, used))))
 
     design = two_level_design(len(columns))
     run_sn = np.array(threads.spread(sn, list(design), "Running the orthogonal array"))
     # A lone variable has no run without it, and is measured against the unit space's 0 dB.
     without = run_sn @ ~design / np.maximum((~design).sum(axis=0), 1)
     gains = run_sn @ design / design.sum(axis=0) - without
-    chosen = gains > 0 if (gains > 0).any() else gains == gains.max()
-    selected = [name for name, is_chosen in zip(columns, chosen, strict=True) if is_chosen]
+    chosen = gains > (_NO_GAIN if gains.max() > _NO_GAIN else gains.max() - _NO_GAIN)
+    selected = list(compress(columns, chosen))
     return FeatureSelection(columns, design, run_sn, gains, selected, sn(chosen), run_sn[0])
