@@ -11,8 +11,6 @@ from offkilter.tables.kinds import infer_column
 from offkilter.tables.survey import Survey
 from offkilter.tables.values import as_numbers
 
-SEEDS = range(3)
-
 
 def one_of(*values):
     return lambda rng, n: rng.choice(values, n)
@@ -105,6 +103,13 @@ MEASUREMENTS = [
     ("x", skewed(30_000)),
     ("x", bell(2_400_000_000, 5000)),
     ("x", bell(1_500_000_000, 5000)),
+    ("x", one_of(1_500_000_000, 1_600_000_000, 1_650_000_000)),
+    ("x", one_of(10**16, 2 * 10**16)),
+    ("x", lambda rng, n: rng.uniform(2e16, 9e16, n)),
+    (
+        "x",
+        lambda rng, n: 10_000 + (rng.exponential(300, n).astype(int) * rng.choice(2, n)).cumsum(),
+    ),
     ("x", bell(200_106, 1.5)),
     ("x", issued(52_000, 3, 400)),
     ("x", with_typos(bell(25_000, 40))),
@@ -195,7 +200,7 @@ def kind_of(name, values):
 
 @pytest.mark.parametrize(("kind", "name", "draw"), SORTS)
 def test_a_kind_holds_for_exports_of_any_length_and_type(kind, name, draw):
-    for seed, n in zip(SEEDS, (300, 900, 5000), strict=True):
+    for seed, n in enumerate((300, 900, 5000)):
         assert kind_of(name, draw(np.random.default_rng(seed), n)) == kind
     values = draw(np.random.default_rng(9), 400)
     if values.dtype.kind == "i" and values.max() < 1e15:

@@ -9,7 +9,7 @@ import polars as pl
 from offkilter.arrays import Floats
 from offkilter.tables import names
 from offkilter.tables.frames import as_text
-from offkilter.tables.readings import look_measured, rising_share, typical
+from offkilter.tables.readings import have_few_digits, look_measured, rising_share, typical
 
 _FEW = 8
 _MANY_LEVELS = 20
@@ -107,7 +107,7 @@ def _count_within_hundreds(distinct: Floats) -> bool:
 def _are_round(distinct: Floats) -> bool:
     """As set points, prices such as 1980 or 1999, and coarse steps are."""
     if distinct[-1] >= 2**53:  # the last digits are lost
-        return False
+        return have_few_digits(distinct[distinct > 0])
     digits = distinct.astype(np.int64)
     is_stepped = len(digits) >= _FEW and np.gcd.reduce(np.diff(digits)) > 1
     return bool(is_stepped or np.isin(digits % 10, (0, 5, 8, 9)).mean() > 0.8)

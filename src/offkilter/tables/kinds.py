@@ -148,7 +148,7 @@ def _infer_from_numbers(
         return column
     if named and whole and code_kinds.may_be_codes(label, spread, is_lettered):
         drawn = _readable(numbers[_drawn(len(numbers))])
-        if not _holds_durations(cells) and code_kinds.are_codes(label, drawn, head, is_lettered):
+        if _has_digits(cells, drawn) and code_kinds.are_codes(label, drawn, head, is_lettered):
             return _infer_from_codes(name, label, cells, rest, *_counted(cells, rest))
     steps = np.diff(head)
     if len(steps) < _ROWS_TO_TELL - 1:
@@ -186,8 +186,11 @@ def _infer_from_steps(
     return column
 
 
-def _holds_durations(cells: np.ndarray | pl.Series) -> bool:
-    return isinstance(cells, pl.Series) and cells.dtype in (pl.Duration, pl.Time)
+def _has_digits(cells: np.ndarray | pl.Series, values: Floats) -> bool:
+    """Durations have none to make a code of, and a huge float is whole only for want of bits."""
+    series = pl.Series(cells[:1])
+    is_exact = series.dtype.is_integer() or values.max(initial=0) < 1e15
+    return is_exact and not series.dtype.is_temporal()
 
 
 def _infer_from_clock(name: str, cells: pl.Series, rest: Whole | None) -> Column:
@@ -200,11 +203,17 @@ def _infer_from_clock(name: str, cells: pl.Series, rest: Whole | None) -> Column
     return Column.set_aside(name, "time", _TIME_NOTE)
 
 
+def _n_distinct(cells: np.ndarray | pl.Series) -> int:
+    if isinstance(cells, pl.Series) and cells.dtype == pl.String:
+        return cells.n_unique()
+    return len(np.unique(cells))  # on numbers, polars would hang in a forked process
+
+
 def _counted(cells: np.ndarray | pl.Series, rest: Whole | None) -> tuple[dict[str, int], bool]:
     """The count of each level, and whether there are too many, in which case some are left out."""
     if rest:
         return rest.counts or count_levels(cells), rest.is_counted and rest.counts is None
-    if len(cells) > MAX_LEVELS and pl.Series(cells).n_unique() > MAX_LEVELS:
+    if len(cells) > MAX_LEVELS and _n_distinct(cells) > MAX_LEVELS:
         return count_levels(cells[_drawn(len(cells))]), True  # counting IDs would be slow
     return count_levels(cells), False
 

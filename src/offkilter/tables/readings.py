@@ -25,6 +25,12 @@ def typical(values: Floats) -> float:
     return few[len(few) // 2] if few else float(values.max(initial=0))
 
 
+def have_few_digits(values: Floats) -> bool:
+    """Whether positive values mostly end in zeros after five digits, as 1,650,000,000 does."""
+    leading = values / 10 ** (np.floor(np.log10(values)) - 4)
+    return bool(np.mean(abs(leading - leading.round()) < 1e-9) > 0.8)
+
+
 def rising_share(head: Floats) -> float:
     """The share of the changes that are upwards."""
     steps = np.diff(head)

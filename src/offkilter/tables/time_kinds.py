@@ -7,7 +7,7 @@ import numpy as np
 
 from offkilter.arrays import Floats
 from offkilter.tables import names
-from offkilter.tables.readings import look_measured, rising_share, typical
+from offkilter.tables.readings import have_few_digits, look_measured, rising_share, typical
 
 _HOUR, _DAY, _YEAR = 3600, 86_400, 31_557_600
 _MORE_THAN_A_CLOCK_SHOWS = re.compile(r":\d+[:.,]|^(2[5-9]|[3-9]\d|\d{3,}):")
@@ -34,7 +34,7 @@ def are_stamps(label: str, values: Floats, head: Floats) -> bool:
         return False
     if (is_measure and not is_named) or len(np.unique(values)) < 3:
         return False
-    return not look_measured(values, head)
+    return not (have_few_digits(values) or look_measured(values, head))
 
 
 def _are_calendar_digits(values: Floats) -> bool:
