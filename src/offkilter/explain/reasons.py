@@ -73,7 +73,8 @@ def _departures(phrases: Phrases, block: Block, rows: Ints) -> Iterator[tuple[in
                 suspect = Suspect(rows[i], j, blame[i], block.numbers[i], block.codes[i])
                 reason = phrases.level(suspect, expected[j - n_numbers])
                 named[i, [phrases.names.index(name) for name in reason.columns]] = True
-                yield rows[i], reason
+                if not turn or reason.kind != "combination" or reason.expected or len(reason.columns) > 1:
+                    yield rows[i], reason
         if not len(live):
             return
         block, rows, blame = (

@@ -9,7 +9,7 @@ from offkilter.arrays import Floats, Ints
 from offkilter.calibration.blank_rows import BlankRows, count_blanks
 from offkilter.calibration.counts import scores_one_step_in
 from offkilter.calibration.empirical import EmpiricalDistribution, SummedSurprisal
-from offkilter.model.fitted import FittedModel, finite, raised
+from offkilter.model.fitted import FittedModel, at_least, finite, raised, strongest
 from offkilter.model.held_out import at_least_own, outlying_rows
 from offkilter.model.scorer import Scorer
 from offkilter.model.sources import TrainingSet
@@ -83,13 +83,13 @@ def calibrate(
     `breaches` are the held-out surprisals of the rules that the sample's rows break."""
     (schema, rows, _), (at, scores, outlying, blank_rows, _, worth) = training, held_out
     support, every_surprisal = Support.fit(rows, scorer.scores_levels)
-    every_surprisal += breaches
     surprisals = every_surprisal[at]
     usual = at_least_own(np.delete(scores, outlying), scorer, rows)
     null = fit_null(usual)
     raw = null.distribution
-    if surprisals.any() and not null.insisted:
+    if (surprisals.any() or breaches.any()) and not null.insisted:
         sums = raw.surprisal(usual) + np.delete(surprisals, outlying)
+        sums = strongest(sums, np.delete(breaches[at], outlying))
         null = Null(SummedSurprisal.of(raw, sums), "empirical", _note(len(scores), alpha))
     reference = scorer.reference or rows.gaussian
     fitted = FittedModel(
@@ -98,7 +98,7 @@ def calibrate(
     if worth is not None and null.rule == "empirical":
         null = null._replace(note=null.note + _widening_note(worth))
     at = rows.held.positions(rows.sample_index[own.at])
-    scores = raised(own.scores, every_surprisal[own.at], raw)
+    scores = at_least(raised(own.scores, every_surprisal[own.at], raw), breaches[own.at], raw)
     return Calibrated(fitted, null, own._replace(at=at, scores=scores))
 
 

@@ -30,6 +30,7 @@ from offkilter.tables.schema import Schema
 UNUSABLE_SURPRISAL = float(-np.log(1e-9))
 _ROWS_TO_TELL_A_RATE = 5  # expected beyond the limit
 _HIGH_SHARE = 0.05
+_WEAKER = 0.2
 _CHUNK_CELLS = 1 << 19
 _FEW_ROWS, _FEW_NARROW_ROWS, _FEW_CELLS = 32, 256, 4096
 _FLOAT64 = np.dtype(np.float64)
@@ -38,7 +39,7 @@ _NO_CODES = np.empty((_FEW_NARROW_ROWS, 0), np.int32)
 
 class FittedModel(Stored, tag="fitted-model"):
     """A row that leaves the training support adds that event's surprisal to the surprisal of its
-    score, and gets the score that has the sum. `distribution` is of these final scores."""
+    score, and gets the score that has the sum. Broken rules may raise it too. `distribution` is of these final scores."""
 
     schema: Schema
     n_rows: int
@@ -214,15 +215,14 @@ class FittedModel(Stored, tag="fitted-model"):
             statistics = np.where(unusable, np.maximum(statistics, self._floor), statistics)
         return statistics
 
-    def _as_given(self, block: Block, surprisals: Floats | None) -> Floats:
+    def _as_given(self, block: Block, breaches: Floats | None) -> Floats:
         scores = self.raw_scores(block)
         if self.blank_rows is not None and not block.is_plain():
             scores = self.blank_rows.levelled(scores, count_blanks(block))
         if self.support is not None:
-            own = self.support.surprisal(block)
-            surprisals = own if surprisals is None else own + surprisals
-        if surprisals is not None:
-            scores = raised(scores, surprisals, self.raw_distribution)
+            scores = raised(scores, self.support.surprisal(block), self.raw_distribution)
+        if breaches is not None:
+            scores = at_least(scores, breaches, self.raw_distribution)
         return self.scorer.to_statistic(scores)
 
     def _unrounded(self, statistics: Floats, block: Block, breaches: Floats | None) -> Floats:
@@ -258,6 +258,22 @@ def raised(scores: Floats, surprisals: Floats, distribution: Distribution) -> Fl
     higher = distribution.score_at(distribution.surprisal(scores[at]) + surprisals[at])
     scores[at] = finite(np.maximum(scores[at], higher))
     return scores
+
+
+def at_least(scores: Floats, surprisals: Floats, distribution: Distribution) -> Floats:
+    """The stronger evidence counts, so that common breaches of rules take at most half of alpha,
+    and cannot push the limit out of a measurement's reach. The weaker one only breaks ties."""
+    at = np.flatnonzero(surprisals)
+    if not len(at):
+        return scores
+    scores, own = scores.copy(), distribution.surprisal(scores[at])
+    higher = distribution.score_at(strongest(own, surprisals[at]))
+    scores[at] = finite(np.maximum(scores[at], higher))
+    return scores
+
+
+def strongest(first: Floats, second: Floats) -> Floats:
+    return np.maximum(first, second) + _WEAKER * np.minimum(first, second)
 
 
 def finite(scores: Floats) -> Floats:

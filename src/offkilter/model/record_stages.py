@@ -87,7 +87,7 @@ class Learning(NamedTuple):
             surprisals = self.surprisals[places]
         if len(new := np.flatnonzero(places < 0)):
             broken = rules.broken(self.fields_at(rows, rows.sample_positions[new]))
-            surprisals[new] = (rules.surprisals * ~rules.show_faults) @ broken
+            surprisals[new] = rules.of_sums((rules.surprisals * ~rules.show_faults) @ broken)
         return surprisals
 
 

@@ -211,9 +211,7 @@ def _key_columns(schema: Schema) -> list[int]:
     def is_key(column: Column) -> bool:
         label = names.spaced(column.name)
         is_named = names.LOT.match(label) or names.ID.search(label) or names.TIME.search(label)
-        return (
-            column.kind in ("identifier", "time")
-            or column.role == "context"
+        return (column.kind in ("identifier", "time")
             or (column.kind == "ignored" and bool(is_named))
         )
 

@@ -24,6 +24,7 @@ from offkilter.tables.rows import Block
 
 # Gains in log likelihood a row. The strong one halves the spread.
 _WORTH_HAVING, _STRONG = 0.05, float(np.log(2))
+_STRONG_SHARE = 0.7  # of the variance
 _FEWEST_ROWS = 20
 _SEVERAL_CYCLES = 2
 
@@ -145,7 +146,11 @@ def _level_trials(
             for field, own in zip(candidates, dealt, strict=True)
         ]
     )
-    shares[shares < np.array([*needs.values()])[:, None] / 2] = 0
+    # Context blurs a tight relation among the numbers, and must then be strong to be worth it.
+    is_tight = _share_left_by_others(sample.block.numbers[:, columns]) < 1 - _STRONG_SHARE
+    is_given = np.array([[fields.code_column(field).role == "given"] for field in candidates])
+    is_strong = np.array([*needs.values()])[:, None] == _STRONG
+    shares[shares < np.where(is_strong | (is_tight & ~is_given), _STRONG_SHARE, _WORTH_HAVING)] = 0
     # Of a code and its description, which tell the same, the first is the steadier.
     best, trials = (shares >= 0.95 * shares.max(axis=0)).argmax(axis=0), {}
     for k in np.flatnonzero(shares.any(axis=0)).tolist():
@@ -153,6 +158,14 @@ def _level_trials(
         if found.gain >= needs[candidates[best[k]]]:
             trials[int(columns[k])] = found
     return trials
+
+
+def _share_left_by_others(x: Floats) -> Floats:
+    """Of each column's variance, by linear regression."""
+    x = x[:: max(1, len(x) // 4000)]
+    z = np.nan_to_num((x - np.nanmean(x, axis=0)) / np.nanstd(x, axis=0), posinf=0, neginf=0)
+    ridge = (1e-6 + (z.shape[1] / len(z)) ** 2) * np.eye(z.shape[1])
+    return 1 / np.linalg.inv(z.T @ z / len(z) + ridge).diagonal()
 
 
 def _evened(x: Floats) -> Floats:

@@ -137,10 +137,9 @@ def _between(sample: Sample, first: int, second: int) -> Iterator[Found]:
         # As far again beyond the usual as those lie from the median, on a ratio scale.
         least = low * min(low / middle, 0.5) ** 1.5 * (np.mean(gaps <= 0) < 0.02)
         most = high * max(high / middle, 1.5) ** 1.2
-        rule = Interval(
-            np.array([first, second]), float(least), float(most), float(np.median(gaps))
-        )
-        yield Found(rule, rule.broken(sample.block))
+        for bounds in ((0.0, float(most)), (float(least), np.inf))[: 1 + bool(least)]:
+            rule = Interval(np.array([first, second]), *bounds, float(np.median(gaps)))
+            yield Found(rule, rule.broken(sample.block))
 
 
 def _calendar(sample: Sample, date: int) -> Iterator[Found]:

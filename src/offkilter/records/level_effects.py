@@ -12,6 +12,7 @@ from offkilter.stored import Stored
 _CLIP = 5.0  # standard deviations; slips among the training rows must not stretch a level
 _TIED = 0.3  # the share of rows at their level's median from which it is a list price or a setting
 _LEAST_SPREAD, _LEAST_IF_TIED = 1e-3, 0.3  # of the spread among all rows, and of the usual level's
+_LISTED_PRIOR = 20  # rows
 _RATIO_GAIN = 0.02  # in log likelihood a row
 
 
@@ -132,8 +133,10 @@ def _shrunk_spreads(spreads: Floats, freedom: Floats, tied: np.ndarray) -> tuple
     not make it steadier than the others."""
     free, tied = (freedom > 0) & ~tied, tied & (freedom > 0)
     listed = np.sqrt(np.average(spreads[tied] ** 2, weights=freedom[tied])) if tied.any() else 0.0
-    if not free.any():
-        return np.maximum(spreads * (freedom > 0), listed), freedom + freedom.sum()
+    if 2 * freedom[tied].sum() > freedom.sum():
+        listed = np.median(np.repeat(spreads, freedom.astype(int))).clip(listed / 2)
+        variances = (freedom * spreads**2 + _LISTED_PRIOR * listed**2) / (freedom + _LISTED_PRIOR)
+        return np.sqrt(variances).clip(0.8 * listed), freedom + _LISTED_PRIOR
     logs, noise = np.log(spreads[free]) + 0.6 / freedom[free], 0.75 / freedom[free]
     weights = 1 / (noise + 0.1)
     usual = np.average(logs, weights=weights)

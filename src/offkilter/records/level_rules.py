@@ -10,8 +10,11 @@ from offkilter.calibration.folds import N_FOLDS
 from offkilter.records.patterns import Pattern
 from offkilter.records.rule import Breach, Found, Record, Rule
 from offkilter.records.sample import Sample
+from offkilter.tables import names
 from offkilter.tables.rows import Block
 from offkilter.wording import listed, quoted
+
+_FEWEST_ARRIVALS, _ARRIVING = 3, 0.05  # levels that only one fold has, and their share of all
 
 
 class KnownLevel(Rule, tag="known-level"):
@@ -52,15 +55,19 @@ class WellWritten(Rule, tag="well-written"):
 
 
 def find_known_levels(sample: Sample) -> Iterator[Found]:
-    """For context. The training support does the same for watched categories."""
+    """For context, unless its levels keep arriving. The training support does the same for
+    watched categories."""
     fields = sample.fields
     for field in range(len(fields.categories)):
-        if fields.code_column(field).role == "context":
-            codes, n_levels = sample.codes(field), fields.n_levels[field]
-            present = np.zeros((n_levels + 2, N_FOLDS), bool)
-            present[codes, sample.folds] = True
-            is_new = (present.sum(axis=1) == 1)[codes] & (codes >= 0)
-            yield Found(KnownLevel(np.array([field]), n_levels), is_new)
+        column, codes = fields.code_column(field), sample.codes(field)
+        if column.role != "context" or names.PERSON.search(names.spaced(column.name)):
+            continue
+        present = np.zeros((fields.n_levels[field] + 2, N_FOLDS), bool)
+        present[codes, sample.folds] = True
+        is_new = present.sum(axis=1) == 1
+        is_new[-1] = False
+        if is_new.sum() < max(_FEWEST_ARRIVALS, _ARRIVING * fields.n_levels[field]):
+            yield Found(KnownLevel(np.array([field]), fields.n_levels[field]), is_new[codes])
 
 
 def find_text_rules(sample: Sample) -> Iterator[Found]:

@@ -20,20 +20,30 @@ from offkilter.stored import Stored
 from offkilter.tables.rows import Block
 
 _NEWS = 3.0  # what one row in 20 does is none
+_MOST_SUMS = 256
 
 
 class Rules(Stored, tag="rules"):
+    """A row's evidence is the sum over the rules that it breaks. One slip often breaks several,
+    so the sum is only as surprising as held-out rows seldom reached it."""
+
     rules: tuple[Rule, ...]
     surprisals: Annotated[Floats, "n"]
     show_faults: Annotated[Mask, "n"]  # in a scan, whose rows cannot vouch for a breach
     is_of_a_sample: bool
+    sums: Annotated[Floats, "m"]  # rising from 0
+    sum_surprisals: Annotated[Floats, "m"]
 
     def broken(self, block: Block) -> Mask:
         """Rules x rows."""
         return np.array([rule.broken(block) for rule in self.rules])
 
     def surprisal(self, block: Block) -> Floats:
-        return self.surprisals @ self.broken(block)
+        return self.of_sums(self.surprisals @ self.broken(block))
+
+    def of_sums(self, sums: Floats) -> Floats:
+        beyond = np.maximum(sums - self.sums[-1], 0)
+        return np.interp(sums, self.sums, self.sum_surprisals) + beyond
 
     def breaches(self, record: Record, broken: Mask, doubts: dict[int, int]) -> list[Breach]:
         """One for each cell that is to blame. Where either of two cells may be, it is the one that
@@ -95,14 +105,18 @@ def fit_rules(
         if surprisal < _NEWS:
             continue
         kept.append((rule, surprisal, shows_faults))
-        if broken.any() and not shows_faults:
-            folds = sample.folds[broken]
-            others = (len(folds) - np.bincount(folds)) * N_FOLDS / (N_FOLDS - 1)
-            held_out[broken] += np.array([events.surprisal(count, n) for count in others])[folds]
+        held_out += broken * surprisal * (not shows_faults)
     if not kept:
         return None
     rules, surprisals, faults = zip(*kept, strict=True)
-    return LearntRules(Rules(rules, np.array(surprisals), np.array(faults), not is_whole), held_out)
+    ordered = np.sort(held_out)
+    sums = np.unique(np.append(0, ordered))
+    shares = (n - np.searchsorted(ordered, sums)) / n
+    if len(sums) > _MOST_SUMS:
+        at = np.unique(np.linspace(0, len(sums) - 1, _MOST_SUMS).astype(int))
+        sums, shares = sums[at], shares[at]
+    found = Rules(rules, np.array(surprisals), np.array(faults), not is_whole, sums, -np.log(shares))
+    return LearntRules(found, found.of_sums(held_out))
 
 
 def _found(sample: Sample, searches: bool, has_context: bool) -> Iterator[Found]:

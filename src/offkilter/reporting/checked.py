@@ -202,7 +202,7 @@ class Checked:
         for j in map(self.columns.index, self.measurements):
             mean, sd = self.normal(j)
             gross[0, j] = abs(block.numbers[0, j] - mean) > _GROSS * sd
-        table = expected_table(fitted, Rows(*block.without(gross)), 1)
+        table = expected_table(fitted, Rows(*block.without(gross)), None, 1)
 
         def text(j: int, value: Any) -> str:
             if isinstance(value, str):

@@ -96,6 +96,8 @@ _HINTS_UNLESS_MEASURED = (
     (_ending(_EVENTS, _EVENTS_CJK), Hint("event")),
     (_ending(_THINGS, _THINGS_CJK), Hint("thing")),
 )
+# New ones keep coming.
+PERSON = _words(r"(customer|client|user|account|patient|member|visitor)", "顧客|得意先|客户|고객")
 
 DIGIT = re.compile(r"\d")
 NUMBER_START = re.compile(r"[-+.]*\d")
