@@ -100,6 +100,7 @@ MEASUREMENTS = [
     ("x", two_sizes),
     ("x", drifting),
     ("x", held(bell(25_000, 900), 12)),
+    ("x", lambda rng, n: rng.choice((30_000 + 900 * rng.standard_t(2, n // 3)).astype(int), n)),
     ("x", skewed(30_000)),
     ("x", bell(2_400_000_000, 5000)),
     ("x", bell(1_500_000_000, 5000)),

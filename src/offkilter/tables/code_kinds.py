@@ -67,18 +67,23 @@ def _have_the_form(label: str, ordered: Floats, head: Floats, is_lettered: bool)
     is_suggested = of == "thing" or is_lettered or (of == "event" and width > 4)
     is_long = width >= 10 and 0.2 < rising_share(head) < 0.8  # a meter is long too, but rises
     return (
-        is_suggested or is_long or (repeat and _are_a_catalogue(label, distinct, width, head))
+        is_suggested or is_long or (repeat and _are_a_catalogue(label, ordered, distinct, head))
     ) and not _are_round(distinct)
 
 
-def _are_a_catalogue(label: str, distinct: Floats, width: int, head: Floats) -> bool:
+def _are_a_catalogue(label: str, ordered: Floats, distinct: Floats, head: Floats) -> bool:
     """Whether values that repeat are scattered. Readings repeat where they fill their range."""
     gaps = np.diff(distinct)
     if not len(gaps) or gaps.mean() <= 3 * np.sort(gaps)[len(gaps) // 10] + 1:
         return False
     if names.COUNTER.search(label):
         return True
-    if width < 5 or len(distinct) < _FEW:
+    if _usual_width(ordered) < 5 or len(distinct) < _FEW:
+        return False
+    # Readings that were each copied to a few rows crowd about a centre, and none is a favourite.
+    counts = np.diff(ordered.searchsorted(distinct), append=len(ordered))
+    low, high = np.percentile(distinct, [25, 75])
+    if high - low < 0.25 * np.ptp(distinct) and counts.var() < 2.5 * counts.mean():
         return False
     if rising_share(head) == 1:  # a sorted table, or a meter that often stands still
         is_lone = np.unique(head, return_counts=True)[1] == 1

@@ -189,7 +189,7 @@ def _infer_from_steps(
 def _has_digits(cells: np.ndarray | pl.Series, values: Floats) -> bool:
     """Durations have none to make a code of, and a huge float is whole only for want of bits."""
     series = pl.Series(cells[:1])
-    is_exact = series.dtype.is_integer() or values.max(initial=0) < 1e15
+    is_exact = series.dtype.is_integer() or bool(values.max(initial=0) < 1e15)
     return is_exact and not series.dtype.is_temporal()
 
 

@@ -50,13 +50,13 @@ def _are_calendar_digits(values: Floats) -> bool:
 
 
 def _are_since_1970(values: Floats, is_named: bool) -> bool:
-    """In seconds, or milli-, micro- or nanoseconds. Without a name, a few recent years at most."""
+    """In seconds, or milli-, micro- or nanoseconds. Without a name, ten recent years at most."""
     low, high = np.percentile(values, [5, 95])
     if low < 20 * _YEAR:
         return False
     per_second = 1000.0 ** min(np.log10(low / (20 * _YEAR)) // 3, 3)
     first, last = 1970 + np.array([low, high]) / per_second / _YEAR
-    return bool(last < 2070 if is_named else first > 2010 and last < min(2035, first + 6))
+    return bool(last < 2070 if is_named else first > 2008 and last < min(2035, first + 10))
 
 
 def may_be_durations(label: str, levels: Iterable[str]) -> bool:
