@@ -80,8 +80,10 @@ def find_comparisons(sample: Sample, columns: Ints) -> Iterator[Found]:
     n_above = (few[:, :, None] > few[:, None, :]).sum(axis=0)
     lows, highs = np.nonzero((n_above <= 3) & (len(few) / 2 < n_above.T))
     overlaps = (some[:, lows] > np.roll(some[:, highs], len(some) // 3, axis=0)).mean(axis=0)
-    is_bound = (overlaps >= _OVERLAP) & _has_edge(some[:, highs] - some[:, lows])
-    yield from find_order(sample, columns[lows[is_bound]], columns[highs[is_bound]])
+    lows, highs = columns[lows[overlaps >= _OVERLAP]], columns[highs[overlaps >= _OVERLAP]]
+    x = x[:: max(1, len(x) // 2000)]
+    is_bound = _press_together(x[:, lows], x[:, highs])
+    yield from find_order(sample, lows[is_bound], highs[is_bound])
 
 
 def find_order(
@@ -111,3 +113,13 @@ def _has_edge(x: Floats) -> Mask:
         ordered[last * k // 40, np.arange(x.shape[1])] for k in (1, 4, 20, 36)
     )
     return (least >= 0) & (high - middle > 1.2 * middle) & (high > low)
+
+
+def _press_together(low: Floats, high: Floats) -> Mask:
+    """True where many rows lie just inside the bound, for each that lies just outside."""
+    gaps = (high - low) / (abs(high) + abs(low) + 1e-300)
+    ordered, columns = np.sort(gaps, axis=0), np.arange(gaps.shape[1])
+    usual = ordered[np.isfinite(gaps).sum(axis=0) * 6 // 10, columns]
+    outside = ((gaps < 0) & (gaps > -usual / 2)).sum(axis=0)
+    inside = ((gaps >= 0) & (gaps <= usual * np.where(outside, 0.25, 0.4))).sum(axis=0)
+    return inside >= np.maximum(20 * outside, 15)

@@ -25,6 +25,8 @@ from offkilter.tables.rows import Block
 # Gains in log likelihood a row. The strong one halves the spread.
 _WORTH_HAVING, _STRONG = 0.05, float(np.log(2))
 _STRONG_SHARE = 0.7  # of the variance
+# In standard deviations, with the share of rows that a normal may have beyond or within.
+_FAR, _MOST_FAR, _NEAR, _MOST_NEAR = 5.0, 0.05, 0.05, 0.25
 _FEWEST_ROWS = 20
 _SEVERAL_CYCLES = 2
 
@@ -155,7 +157,12 @@ def _level_trials(
     best, trials = (shares >= 0.95 * shares.max(axis=0)).argmax(axis=0), {}
     for k in np.flatnonzero(shares.any(axis=0)).tolist():
         found = trial(int(columns[k]), candidates[best[k]], dealt[best[k]])
-        if found.gain >= needs[candidates[best[k]]]:
+        need, effects = needs[candidates[best[k]]], found.effects
+        centres, spreads = found.held_out
+        z = abs(on_scale(sample.number(columns[k]), effects.knee) - centres) / spreads
+        is_normal = (z > _FAR).mean() <= _MOST_FAR and (z < _NEAR).mean() <= _MOST_NEAR
+        # Levels that a method sees for itself are left to it, unless they make a plain normal.
+        if found.gain >= need and (need < _STRONG or is_normal):
             trials[int(columns[k])] = found
     return trials
 

@@ -12,8 +12,9 @@ from offkilter.tables.rows import Block
 from offkilter.wording import exact
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 30, 500, 64
-_KEPT = 0.9  # of the rows
-_LEFT = 1e-3  # of its variance, in a column that follows from the earlier ones
+_KEPT, _KEPT_WITH_EXTRAS = 0.9, 0.995  # of the rows
+# Of its variance, in a column that follows from the earlier ones: exactly, and but for extras.
+_LEFT, _LEFT_BY_EXTRAS = 1e-3, 0.03
 _MOST_DECIMALS = 8
 
 
@@ -26,15 +27,20 @@ class Total(Rule, tag="total"):
     is_product: bool
     decimals: int  # of the training rows
     is_rounded: bool  # even with those
+    has_extras: bool = False  # which the table does not list, so that only too little is wrong
     n_kept: int = 0
     n_rows: int = 0
+
+    @property
+    def is_exact(self) -> bool:
+        return not (self.is_rounded or self.has_extras or self.n_kept < self.n_rows)
 
     def broken(self, block: Block) -> Mask:
         terms, total = block.numbers[:, self.terms], block.numbers[:, self.total[0]]
         # One part in a million passes float32.
-        miss = abs(total - self._worked_out(terms)) - 1e-6 * np.maximum(
-            abs(total), abs(terms).max(axis=1) * (not self.is_product)
-        )
+        size = abs(total) if self.is_product else np.maximum(abs(total), abs(terms).max(axis=1))
+        lack = self._worked_out(terms) - total
+        miss = (lack if self.has_extras else abs(lack)) - 1e-6 * size
         if len(at := np.flatnonzero(broken := miss > 0)):
             decimals = _decimals(np.column_stack([terms[at], total[at]])).clip(max=self.decimals)
             weight = 1 + np.abs(self._slopes(terms[at])).sum(axis=1)
@@ -59,6 +65,7 @@ class Total(Rule, tag="total"):
         names = [fields.number_column(field).name for field in self.terms]
         formula = " ".join(f"{mark} {name}" for mark, name in zip(marks, names, strict=True))[2:]
         should = exact(round(float(self._worked_out(record.numbers[self.terms])), self.decimals))
+        should = "at least " * self.has_extras + should
         text = (
             f"{fields.number_column(total).name} is {record.number(total)}; expected {should}, "
             f"which is {formula}, as in {share_of(self.n_kept, self.n_rows, record.learnt_from)}"
@@ -79,8 +86,8 @@ def find_totals(sample: Sample, columns: Ints, with_exact_sums: bool) -> Iterato
         for weights in _whole_relations(values[np.isfinite(values).all(axis=1)]):
             if (rule := _rule(sample, columns[is_filled], weights, is_product)) is None:
                 continue
-            if with_exact_sums or is_product or rule.is_rounded or rule.n_kept < rule.n_rows:
-                yield Found(rule, rule.broken(sample.block), shows_faults=True)
+            if with_exact_sums or is_product or not rule.is_exact:
+                yield Found(rule, rule.broken(sample.block), shows_faults=not rule.has_extras)
 
 
 def _whole_relations(x: Floats) -> Iterator[Floats]:
@@ -98,18 +105,19 @@ def _whole_relations(x: Floats) -> Iterator[Floats]:
     # Gauss-Jordan sweeps regress each column on the earlier ones that are free.
     swept, free = correlation.copy(), []
     for j in np.flatnonzero(scale).tolist():
+        if swept[j, j] < _LEFT_BY_EXTRAS:
+            weights = np.zeros(p)
+            weights[free], weights[j] = swept[free, j] * scale[j] / scale[free], -1
+            # A column that hardly varies gets a weight by chance.
+            is_slight = abs(weights) * scale < 0.01 * scale[j] + 0.5 * abs(swept[j, j]) ** 0.5 * scale[j]
+            weights[is_slight & (abs(abs(weights) - 1) > 0.1)] = 0
+            if abs(whole := weights.round()).max() == 1 and np.count_nonzero(whole) > 2:
+                yield whole
         if swept[j, j] > _LEFT:
             pivot = swept[j] / swept[j, j]
             swept -= np.outer(swept[:, j], pivot)
             swept[j] = pivot
             free.append(j)
-            continue
-        weights = np.zeros(p)
-        weights[free], weights[j] = swept[free, j] * scale[j] / scale[free], -1
-        # A column that hardly varies gets a weight by chance.
-        weights[(abs(weights) * scale < 0.01 * scale[j]) & (abs(abs(weights) - 1) > 0.1)] = 0
-        if abs(whole := weights.round()).max() == 1 and np.count_nonzero(whole) > 2:
-            yield whole
 
 
 def _rule(sample: Sample, columns: Ints, weights: Floats, is_product: bool) -> Total | None:
@@ -124,13 +132,21 @@ def _rule(sample: Sample, columns: Ints, weights: Floats, is_product: bool) -> T
     x = x[np.isfinite(x).all(axis=1)]
     decimals = int(np.quantile(_decimals(x[:: max(1, len(x) // _MOST_ROWS)]), 0.9))
     parts = columns[terms], weights[terms], columns[[at]], is_product, decimals
-    counts = [int(Total(*parts, each).broken(sample.block).sum()) for each in (False, True)]
-    is_rounded = counts[0] > 2 * counts[1]
-    if counts[is_rounded] > (1 - _KEPT) * len(x) or (
-        is_rounded and x[:, -1].std() < 20 / 10**decimals
-    ):
+
+    def kept(is_rounded: bool, has_extras: bool = False) -> Total:
+        n_broken = int(Total(*parts, is_rounded, has_extras).broken(sample.block).sum())
+        return Total(*parts, is_rounded, has_extras, len(x) - n_broken, len(x))
+
+    rule = kept(False)
+    if rule.n_kept < len(x) and x[:, -1].std() > 20 / 10**decimals:
+        rounded = kept(True)
+        rule = rounded if len(x) - rule.n_kept > 2 * (len(x) - rounded.n_kept) else rule
+    if rule.n_kept >= _KEPT * len(x):
+        return rule
+    extras = x[:, -1] - x[:, :-1] @ weights[terms]
+    if is_product or not np.quantile(extras, 0.02) < extras.std():
         return None
-    return Total(*parts, is_rounded, len(x) - counts[is_rounded], len(x))
+    return rule if (rule := kept(decimals > 0, True)).n_kept >= _KEPT_WITH_EXTRAS * len(x) else None
 
 
 def _decimals(x: Floats) -> Ints:

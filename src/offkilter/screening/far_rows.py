@@ -22,6 +22,7 @@ APART = "far from the other rows, taken as a whole"
 _FEWEST_IN_A_MODE = 5
 _MOST_FAULTS = 0.07  # of the rows; what is commoner is part of the process
 _TIGHT = 3.0  # times the spread of the other rows
+_FAR_IN_CONTEXT = 5.0  # standard deviations
 _FEWEST_SCATTERED = 3
 _CODE = re.compile(r"0|-1|-?(9[9.]+|8[8.]{2,}|255|3276[78]|65535|10{3,}|1e\+\d+)")
 _POWERS_OF_TEN = (10, 100, 1e3, 1e4, 1e6, 1e9)
@@ -65,7 +66,8 @@ def screen(rows: TrainingRows, names: list[str], in_context: Collection[int] = (
     faults, tight = [], []
     for group in groups:
         if group.column in in_context:
-            if len(group.positions) <= max(_MOST_FAULTS * rows.n_rows, 1) or group.is_stretch:
+            is_rare = len(group.positions) <= max(_MOST_FAULTS * rows.n_rows, 1)
+            if group.is_stretch or (is_rare and abs(group.values).min() > _FAR_IN_CONTEXT):
                 why = f"{names[group.column]} is far from what is expected of it in its context"
                 faults.append(SetApart(group.positions, why))
         elif cause := _cause(group, rows.n_rows, scattered):
