@@ -16,7 +16,7 @@ def scores_one_step_in(
 ) -> Floats:
     """The scores of the rows `at`, each with its rarest count one step nearer to the usual."""
     scores, counts = scores[at], count_values(rows.numbers)
-    columns = np.flatnonzero((counts > 1) & (counts < FEW_VALUES))
+    columns = np.flatnonzero((counts > 1) & (counts < min(FEW_VALUES, rows.n_rows / 2)))
     if not len(columns):
         return scores
     x = rows.numbers[:, columns]

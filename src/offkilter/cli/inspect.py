@@ -10,8 +10,9 @@ from offkilter.cli.options import Columns, Fitting, Reading
 lazy from offkilter.cli import inputs, models
 lazy from offkilter.cli.models import column_parameters
 lazy from offkilter.cli.summary import sensitivity_lines
-lazy from offkilter.tables.frames import as_cells
-lazy from offkilter.tables.inference import ColumnChoice
+lazy from offkilter.detectors.auto.detector import Auto
+lazy from offkilter.model.sources import InMemory
+lazy from offkilter.tables.frames import FrameStyle, as_cells
 lazy from offkilter.tables.values import as_numbers
 lazy from offkilter.wording import listed, quoted
 
@@ -34,7 +35,8 @@ def _table_lines(table: Any, choices: Columns) -> list[str]:
 
     frame = table.frame
     with terminal.about(table.name):
-        schema = ColumnChoice(**column_parameters(choices, frame.columns)).infer(as_cells(frame))
+        detector = Auto(**column_parameters(choices, frame.columns))
+        schema = detector._schema(InMemory(as_cells(frame), FrameStyle()))
     rows = [["column", "kind", "blanks", ""]]
     for column, cells in zip(schema.columns, frame, strict=True):
         n_blank, detail = cells.null_count(), _detail(column)
@@ -42,6 +44,7 @@ def _table_lines(table: Any, choices: Columns) -> list[str]:
             numbers = as_numbers(cells)
             n_blank, readable = np.isnan(numbers).sum(), numbers[np.isfinite(numbers)]
             detail = f"{readable.min():.6g} to {readable.max():.6g}"
+            detail += f"; {_detail(column)}" * bool(column.period or column.is_context)
             if len(stray := np.flatnonzero(np.isinf(numbers))):
                 first = f"{cells[int(stray[0])]!r} in data row {stray[0] + 1:,}"
                 detail += f"; not a number in {len(stray):,} cell(s), such as {first}"
@@ -81,5 +84,12 @@ def _model_lines(file: str, model: Any) -> list[str]:
 def _detail(column: Any) -> str:
 
     if column.kind == "category":
-        return f"{len(column.levels):,} levels: {listed([*map(quoted, column.levels)], 5)}"
-    return column.note if column.watched else f"set aside: {column.note}"
+        levels = f"{len(column.levels):,} levels: {listed([*map(quoted, column.levels)], 5)}"
+        return f"{levels}; {column.note}" if column.note else levels
+    if column.period:
+        return f"an angle, with a period of {column.period:g}"
+    return (
+        column.note
+        if column.role in ("watched", "context", "given")
+        else f"set aside: {column.note}"
+    )

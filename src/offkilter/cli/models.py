@@ -29,17 +29,28 @@ def detector_class(method: str) -> Any:
 
 
 def column_parameters(columns: Columns, names: list[str]) -> dict[str, Any]:
-    """The detectors' `ignore`, `numeric` and `categorical`."""
+    """The detectors' parameters that name columns."""
 
-    def named(option: str) -> list[str]:
+    def keys(option: str) -> list[str]:
         given = getattr(columns, option) or []
-        keys = [key for text in given for key in ([text] if text in names else text.split(","))]
-        return [names[at] for at in select(keys, names, f"--{option}")]
+        return [key for text in given for key in ([text] if text in names else text.split(","))]
 
-    chosen = {option: named(option) for option in ("ignore", "numeric", "categorical")}
+    def named(option: str, given: list[str] | None = None) -> list[str]:
+        return [names[at] for at in select(given or keys(option), names, f"--{option}")]
+
+    chosen = {option: named(option) for option in ("ignore", "numeric", "categorical", "given")}
+    by = named("by", [columns.by]) if columns.by else []
+    periods = {
+        named("circular", [name])[0]: _literal(period)
+        for key in keys("circular")
+        for name, period in [
+            key.rsplit("=", 1) if "=" in key and key not in names else (key, "360")
+        ]
+    }
     if used := named("columns"):
-        chosen["ignore"] += [name for name in names if name not in used]
-    return {option: list(dict.fromkeys(each)) or None for option, each in chosen.items()}
+        chosen["ignore"] += [name for name in names if name not in used + chosen["given"] + by]
+    lists = {option: list(dict.fromkeys(each)) or None for option, each in chosen.items()}
+    return lists | {"by": next(iter(by), None), "circular": periods or None}
 
 
 def time_parameter(time: str | None) -> dict[str, Any]:

@@ -49,6 +49,11 @@ class Columns:
     ignore: Annotated[list[str] | None, _option("Leave these columns out.", "NAMES")] = None
     numeric: Annotated[list[str] | None, _option("Treat these as numbers.", "NAMES")] = None
     categorical: Annotated[list[str] | None, _option("Treat these as categories.", "NAMES")] = None
+    given: Annotated[list[str] | None, _option("Judge the others given these.", "NAMES")] = None
+    by: Annotated[str | None, _option("Give each group its own normal.", "COLUMN")] = None
+    circular: Annotated[
+        list[str] | None, _option("Angles, in degrees or as NAME=PERIOD.", "NAMES")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,7 @@ class Output:
             "-o",
         ),
     ] = None
+    cells: Annotated[str | None, _option("Write a line for each suspect cell.", "FILE")] = None
     report: Annotated[str | None, _option("Write an HTML report.", "FILE")] = None
     fdr: Annotated[
         float | None, _option("Keep false alarms to this share of the flagged rows.", "SHARE")

@@ -40,6 +40,7 @@ def scan[F: Frame = pl.DataFrame](
     *,
     detector: Detector | None = None,
     fdr: float | None = None,
+    cells: bool = False,
     **parameters: Any,
 ) -> F:
     """Find the abnormal rows of one table. The result is that of `Detector.check`.
@@ -53,6 +54,7 @@ def scan[F: Frame = pl.DataFrame](
     alpha : the share of normal rows that get flagged: 0.01, unless `detector` has its own.
     detector : a method to use in place of `Auto`. It is copied, not fitted.
     fdr : flag rows so that about this share of the flagged ones, at most, are false alarms.
+    cells : give a line for each suspect cell instead, as `Detector.cells` does.
     **parameters : any others of the detector, such as `ignore` or `n_jobs`.
 
     Example
@@ -62,4 +64,5 @@ def scan[F: Frame = pl.DataFrame](
     """
     if alpha is not None:
         parameters["alpha"] = alpha
-    return fit_scan(X, detector, **parameters).check(fdr=fdr)
+    model = fit_scan(X, detector, **parameters)
+    return model.cells(fdr=fdr) if cells else model.check(fdr=fdr)

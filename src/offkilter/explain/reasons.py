@@ -53,7 +53,7 @@ def _departures(phrases: Phrases, block: Block, rows: Ints) -> Iterator[tuple[in
             furthest = np.maximum(abs(alone), abs(given_rest))
             blame = np.where(fitted.one_hot.by_column(furthest, np.maximum) >= _OUT, blame, -1)
         gross = np.zeros(blame.shape, bool)
-        gross[:, :n_numbers] = (abs(alone[:, :n_numbers]) >= _GROSS) & (blame[:, :n_numbers] > 0)
+        gross[:, :n_numbers] = (abs(alone[:, :n_numbers]) >= _GROSS) & (blame[:, :n_numbers] >= 0)
         chosen = np.where(gross | ~gross.any(axis=1, keepdims=True), blame, -1).argmax(axis=1)
         live = np.flatnonzero(blame.max(axis=1) >= 0)
         named = np.zeros(blame.shape, bool)
@@ -73,7 +73,12 @@ def _departures(phrases: Phrases, block: Block, rows: Ints) -> Iterator[tuple[in
                 suspect = Suspect(rows[i], j, blame[i], block.numbers[i], block.codes[i])
                 reason = phrases.level(suspect, expected[j - n_numbers])
                 named[i, [phrases.names.index(name) for name in reason.columns]] = True
-                if not turn or reason.kind != "combination" or reason.expected or len(reason.columns) > 1:
+                if (
+                    not turn
+                    or reason.kind != "combination"
+                    or reason.expected
+                    or len(reason.columns) > 1
+                ):
                     yield rows[i], reason
         if not len(live):
             return

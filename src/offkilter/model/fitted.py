@@ -39,7 +39,8 @@ _NO_CODES = np.empty((_FEW_NARROW_ROWS, 0), np.int32)
 
 class FittedModel(Stored, tag="fitted-model"):
     """A row that leaves the training support adds that event's surprisal to the surprisal of its
-    score, and gets the score that has the sum. Broken rules may raise it too. `distribution` is of these final scores."""
+    score, and gets the score that has the sum. Broken rules may raise it too. `distribution` is
+    of these final scores."""
 
     schema: Schema
     n_rows: int

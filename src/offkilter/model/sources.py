@@ -211,8 +211,8 @@ def _key_columns(schema: Schema) -> list[int]:
     def is_key(column: Column) -> bool:
         label = names.spaced(column.name)
         is_named = names.LOT.match(label) or names.ID.search(label) or names.TIME.search(label)
-        return (column.kind in ("identifier", "time")
-            or (column.kind == "ignored" and bool(is_named))
+        return column.kind in ("identifier", "time") or (
+            column.kind == "ignored" and bool(is_named)
         )
 
     return [at for at, column in enumerate(schema.columns) if is_key(column)]

@@ -80,10 +80,11 @@ def find_comparisons(sample: Sample, columns: Ints) -> Iterator[Found]:
     n_above = (few[:, :, None] > few[:, None, :]).sum(axis=0)
     lows, highs = np.nonzero((n_above <= 3) & (len(few) / 2 < n_above.T))
     overlaps = (some[:, lows] > np.roll(some[:, highs], len(some) // 3, axis=0)).mean(axis=0)
-    lows, highs = columns[lows[overlaps >= _OVERLAP]], columns[highs[overlaps >= _OVERLAP]]
-    x = x[:: max(1, len(x) // 2000)]
-    is_bound = _press_together(x[:, lows], x[:, highs])
-    yield from find_order(sample, lows[is_bound], highs[is_bound])
+    low, high = columns[lows[overlaps >= _OVERLAP]], columns[highs[overlaps >= _OVERLAP]]
+    if len(low):
+        x = x[:: max(1, len(x) // 2000)]
+        is_bound = _press_together(x[:, low], x[:, high])
+        yield from find_order(sample, low[is_bound], high[is_bound])
 
 
 def find_order(

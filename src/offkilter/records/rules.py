@@ -8,7 +8,6 @@ import numpy as np
 
 from offkilter.arrays import Floats, Mask
 from offkilter.calibration import events
-from offkilter.calibration.folds import N_FOLDS
 from offkilter.records.comparisons import find_comparisons
 from offkilter.records.date_rules import find_date_rules
 from offkilter.records.dependencies import Determined, find_dependencies
@@ -115,7 +114,9 @@ def fit_rules(
     if len(sums) > _MOST_SUMS:
         at = np.unique(np.linspace(0, len(sums) - 1, _MOST_SUMS).astype(int))
         sums, shares = sums[at], shares[at]
-    found = Rules(rules, np.array(surprisals), np.array(faults), not is_whole, sums, -np.log(shares))
+    found = Rules(
+        rules, np.array(surprisals), np.array(faults), not is_whole, sums, -np.log(shares)
+    )
     return LearntRules(found, found.of_sums(held_out))
 
 

@@ -103,13 +103,15 @@ def _whole_relations(x: Floats) -> Iterator[Floats]:
         distances = np.einsum("ij,ij->i", z @ np.linalg.inv(correlation + 1e-9 * np.eye(p)), z)
         x = x[distances <= np.partition(distances, kept := len(x) * 15 // 16)[kept]]
     # Gauss-Jordan sweeps regress each column on the earlier ones that are free.
-    swept, free = correlation.copy(), []
+    swept, free = correlation.copy(), list[int]()
     for j in np.flatnonzero(scale).tolist():
         if swept[j, j] < _LEFT_BY_EXTRAS:
             weights = np.zeros(p)
-            weights[free], weights[j] = swept[free, j] * scale[j] / scale[free], -1
+            weights[free], weights[j] = swept[:, j][free] * scale[j] / scale[free], -1
             # A column that hardly varies gets a weight by chance.
-            is_slight = abs(weights) * scale < 0.01 * scale[j] + 0.5 * abs(swept[j, j]) ** 0.5 * scale[j]
+            is_slight = (
+                abs(weights) * scale < 0.01 * scale[j] + 0.5 * abs(swept[j, j]) ** 0.5 * scale[j]
+            )
             weights[is_slight & (abs(abs(weights) - 1) > 0.1)] = 0
             if abs(whole := weights.round()).max() == 1 and np.count_nonzero(whole) > 2:
                 yield whole

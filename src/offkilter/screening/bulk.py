@@ -14,7 +14,7 @@ from offkilter.stats.values import FEW_VALUES, count_values
 from offkilter.tables.rows import Block
 
 _N_LANDMARKS = 256
-_FEWEST_ROWS = 20
+FEWEST_ROWS = 20
 _CHANCE = 1e-4
 _CORE = 0.75
 _MOST_BLANK = 0.5
@@ -42,7 +42,7 @@ def beyond_bulk(rows: TrainingRows) -> Ints:
     # Beside a crowd of filled-in values, the real ones would stand apart.
     is_measured = np.isnan(rows.expanded).mean(axis=0)[kept] <= _MOST_BLANK
     is_number = (kept < rows.one_hot.n_numbers) & is_measured
-    if rows.n_rows < _FEWEST_ROWS or not is_number.any():
+    if rows.n_rows < FEWEST_ROWS or not is_number.any():
         return np.empty(0, np.intp)
     sample = features.apply(rows.sample).numbers[:, is_number]
     centre = np.median(sample, axis=0)

@@ -11,7 +11,7 @@ from offkilter.arrays import Floats, Ints, Mask
 from offkilter.model.set_apart import SetApart
 from offkilter.model.training import TrainingRows
 from offkilter.preprocessing.rare_modes import RareModes
-from offkilter.screening.bulk import LARGEST_GROUP, beyond_bulk
+from offkilter.screening.bulk import FEWEST_ROWS, LARGEST_GROUP, beyond_bulk
 from offkilter.screening.far_values import Core, find_core, find_stretch, suspect_columns
 from offkilter.screening.groups import describe_separate_group
 from offkilter.stats.values import FEW_VALUES, count_values
@@ -96,6 +96,8 @@ def screen(rows: TrainingRows, names: list[str], in_context: Collection[int] = (
 
 def screen_scanned(rows: TrainingRows, names: list[str], in_context: Collection[int]) -> Screened:
     """Where no rows are known to be good, no small group counts as a mode."""
+    if rows.n_rows < FEWEST_ROWS:  # too few for a bulk, or for a mode
+        return screen(rows, names, in_context)
     screened = Screened(rows).without(beyond_bulk(rows), APART)
     names = [
         f"{name} (in standard deviations from what is expected)" if j in in_context else name

@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -123,6 +123,8 @@ def _require_size(path: Any, document: int, arrays: int) -> None:
 def _plain(parameter: Any) -> Any:
     if isinstance(parameter, np.random.RandomState | np.random.Generator):
         return None
+    if isinstance(parameter, Mapping):
+        return {str(key): value for key, value in parameter.items()}
     if isinstance(parameter, Iterable) and not isinstance(parameter, str | tuple):
         return list(parameter)
     return parameter

@@ -99,6 +99,8 @@ def _check_links(part: Any, given: Columns, visit: Visit) -> Columns | None:
             _require(given == (part.schema.n_numbers, part.schema.n_levels), part, "schema")
             visit(part.gaussian, visit(part.one_hot, given))
             visit(tuple(v for k, v in _fields(part).items() if k != "gaussian"), given)
+        case "records":
+            _check_records(part, given, visit)
         case "log":
             _require(part.n_numbers == given.n_numbers and part.clock.step > 0, part, "n_numbers")
             visit(tuple(_fields(part).values()), given)
@@ -142,6 +144,9 @@ def _check_links(part: Any, given: Columns, visit: Visit) -> Columns | None:
         case "mahalanobis":
             _check_indices(part, "kept", visit(part.one_hot, given).n_numbers)
             visit(part.gaussian, Columns(len(part.kept)))
+        case "level-distance":
+            width = visit(part.preprocessing, given).n_numbers + len(part.often_blank)
+            _require(part.n_levels == given.n_levels and len(part.mean) == width, part, "mean")
         case "avoidance":
             slots = visit(part.one_hot, given._replace(n_numbers=0)).n_numbers
             _require(len(part.shortfalls) == slots + 1, part, "shortfalls")
@@ -149,6 +154,41 @@ def _check_links(part: Any, given: Columns, visit: Visit) -> Columns | None:
             visit(tuple(_fields(part).values()), given)
             _check_values(part, given)
     return None
+
+
+def _check_records(records: Any, given: Columns, visit: Visit) -> None:
+    """Context and rules read the fields, which begin with the watched columns."""
+    fields, context = records.fields, records.context
+    _require(given == (fields.schema.n_numbers, fields.schema.n_levels), fields, "schema")
+    n_columns = len(fields.schema.columns)
+    for each in (*fields.dates, *fields.checks):
+        _require(0 <= each.column < n_columns, each, "column")
+    for check in fields.checks:
+        n_levels = len(fields.schema.columns[check.column].levels or ())
+        _require(
+            check.known.shape == (n_levels * (check.column in fields.categories),), check, "known"
+        )
+        _require(((check.known >= -1) & (check.known < check.n_answers)).all(), check, "known")
+        _require(0 <= getattr(check.check, "leniency", 0) <= 3, check, "check")
+    wide = Columns(len(fields.numbers), fields.n_levels)
+    visit(records.rules, wide)
+    if context is None:
+        return
+    _check_arrays(context, wide)
+    _require(len(context.effects) == len(context.columns), context, "effects")
+    _check_indices(context, "columns", given.n_numbers)
+    visit(context.effects, wide)
+    if (regression := context.regression) is not None:
+        features, (width, n_outputs) = (
+            regression.features,
+            (len(regression.mean), len(context.columns)),
+        )
+        _check_arrays(regression, wide)
+        visit(features, wide)
+        _require(regression.weights.shape == (features.width, n_outputs), regression, "weights")
+        for trees in (regression.trees, regression.error_trees):
+            visit(trees, Columns(width + n_outputs))
+            _require(trees.values.shape[1] == n_outputs, trees, "values")
 
 
 def _check_values(part: Any, given: Columns) -> None:
@@ -169,7 +209,7 @@ def _check_values(part: Any, given: Columns) -> None:
             _require(len(np.unique(part.slot)) == part.starts[-1], part, "slot")
         case "latent-mixture":
             _require(len(part.table) == part.levels.starts[-1], part, "table")
-        case "normal-scores":
+        case "normal-scores" | "tails":
             _require(len(part.knots) <= width, part, "knots")
         case "conditional":
             _require(part.weights.shape[1] <= width, part, "weights")
@@ -188,6 +228,26 @@ def _check_values(part: Any, given: Columns) -> None:
             _require(min(sizes) > 0 and sizes[0] == sizes[-1] == width, part, "sizes")
             n_weights = sum((n_in + 1) * n_out for n_in, n_out in pairwise(sizes))
             _require(part.state.shape[1] == n_weights, part, "state")
+        case "regression-trees":
+            nodes = np.arange(len(part.left))
+            is_leaf = part.left == nodes
+            _require((is_leaf | (np.minimum(part.left, part.right) > nodes)).all(), part, "left")
+            _require((part.right[is_leaf] < len(part.values)).all(), part, "right")
+        case "context-features":
+            own = [given.n_levels[at] for at in part.categories if 0 <= at < len(given.n_levels)]
+            _require(
+                len(own) == len(part.categories) and tuple(own) == part.n_levels, part, "categories"
+            )
+        case "level-effects":
+            _require(len(part.centres) == given.n_levels[part.category[0]] + 1, part, "centres")
+        case "dependency":
+            sizes = [given.n_levels[at] + 2 for at in part.fields]
+            _require([len(part.usual), len(part.is_usual)] == sizes, part, "usual")
+            _require((part.usual < sizes[1] - 2).all(), part, "usual")
+        case "calendar":
+            _require(len(part.counts) == given.n_levels[part.field[0]] + 2, part, "counts")
+        case "rules":
+            _require(len(part.rules) == len(part.surprisals), part, "rules")
         case "trees":
             _check_trees(part)
 

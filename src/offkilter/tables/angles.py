@@ -45,7 +45,7 @@ def wrapped(values: Floats | float, column: Column) -> Floats:
     """As the table writes them: from 0, or from minus half a turn."""
     least = -column.period / 2 if column.start < 0 else 0.0
     is_angle = (values >= column.start) & (values <= column.start + column.period)
-    return np.where(is_angle, (values - least) % column.period + least, values)
+    return np.where(is_angle, (values - least) % column.period + least, values)[()]
 
 
 def _by_sector(values: Floats, period: float) -> Floats:

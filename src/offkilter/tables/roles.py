@@ -90,8 +90,11 @@ def with_angles(schema: Schema, circular: Angles, some: Cells) -> Schema:
 
 
 def _periods(circular: Angles, schema: Schema, numbers: list[int]) -> dict[int, float]:
-    keys = list(circular) if isinstance(circular, Mapping) else circular
-    positions = select(keys, [column.name for column in schema.columns], "circular")
+    keys: Any = circular
+    if isinstance(circular, Mapping):  # a model file has made text of positions
+        is_position = {key: str(key).isdigit() and key not in schema.positions for key in circular}
+        keys = [int(key) if is_position[key] else key for key in circular]
+    positions = select(keys, list(schema.positions), "circular")
     periods = (
         circular.values() if isinstance(circular, Mapping) else [angles.DEGREES] * len(positions)
     )

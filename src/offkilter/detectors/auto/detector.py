@@ -12,8 +12,10 @@ from offkilter.calibration.folds import N_FOLDS
 from offkilter.detectors.auto.conditional import Conditional
 from offkilter.detectors.auto.ensemble import Ensemble, Member, Members
 from offkilter.detectors.auto.extent import Extent
+from offkilter.detectors.auto.level_distance import LevelDistance
 from offkilter.detectors.auto.level_evidence import Avoidance, Moves, Rarity
-from offkilter.detectors.auto.new_values import NewValues
+from offkilter.detectors.auto.new_values import ValueSurprisals
+from offkilter.detectors.auto.tails import Tails
 from offkilter.detectors.auto.views import LocalDistance, LocalWhitening, NormalScores
 from offkilter.detectors.base import Detector
 from offkilter.detectors.knn import NearestRows
@@ -36,15 +38,17 @@ _N_VIEWS = 2
 _MOST_VALUES_OF_A_FLAG = 3
 _LONGEST_FLAG_STEP = 4.0  # standard deviations of a measurement
 _RARITY_IF_ALL_LEVELS = 0.75
-_NEW_VALUE_SPREAD = 5.0  # a value that is new in one row of 3,000 adds 1 to the score
+_HIGHEST_EDGE_AMONG_LEVELS = 2.0
+_NEW_VALUE_SPREAD = 2.5  # a value that is new in one row of 250 adds 1 to the score
 
 
 class Auto(Detector):
     """The method to use unless you have a reason to choose another. It needs no tuning.
 
     It asks whether a row lies far from its neighbours, whether a number disagrees with the rest
-    of its row, and whether its levels are rare or never go together. The score is the strongest
-    of that evidence: about 0 for a typical row, and 1 to 2 at the edge of normal.
+    of its row, and whether its levels are rare or never go together. It also looks for groups
+    that have their own normal, and for rules on dates, sums, signs and codes. The score is the
+    strongest of that evidence: about 0 for a typical row, and 1 to 2 at the edge of normal.
 
     It learns from a sample of at most 8,000 rows, and the model holds them.
 
@@ -68,7 +72,10 @@ class Auto(Detector):
 
     def _fit_scorer(self, rows: TrainingRows) -> Ensemble:
         panel = self._fit_members(rows)
-        return Ensemble(panel, self._held_out_members(panel, rows), 0.02 if self.wary else 0.002)
+        held_out, strays = self._held_out_members(panel, rows), 0.02 if self.wary else 0.002
+        return Ensemble(
+            panel, held_out, strays, _HIGHEST_EDGE_AMONG_LEVELS if rows.n_levels else None
+        )
 
     def _held_out_scores(self, scorer: Ensemble, rows: TrainingRows) -> Floats:
         return scorer.strongest(
@@ -83,7 +90,9 @@ class Auto(Detector):
 
     def _as_altered(self, scorer: Ensemble, rows: TrainingRows) -> Floats:
         """Made-up numbers are all new values, which says nothing of real ones."""
-        is_extra = [member.role == "extra" for member in scorer.panel.members]
+        is_extra = [
+            isinstance(member.scorer, ValueSurprisals | Moves) for member in scorer.panel.members
+        ]
         return np.where(is_extra, scorer.held_out, self._held_out_members(scorer.panel, rows))
 
     def _held_out_members(self, panel: Members, rows: TrainingRows) -> Floats:
@@ -120,9 +129,15 @@ class Auto(Detector):
             # Its sudden rise would make the end of a long tail look like a group of faults.
             if not self.wary:
                 members.append(Member(Extent.fit(numbers, features.step(Scaling)), "absolute"))
-            members.append(Member(NewValues.fit(numbers), "extra", least_spread=_NEW_VALUE_SPREAD))
+            new, rare = ValueSurprisals.fit(numbers)
+            members.append(Member(new, "extra", least_spread=_NEW_VALUE_SPREAD))
+            members.append(Member(rare, "minor", least_spread=0.3, weight=0.2))
+            if numbers.shape[1] > 1:
+                tails = Pipeline(features, Tails.fit(x[:, :n_numbers]))
+                members.append(Member(tails, "minor", least_spread=0.3, weight=0.3))
             members.append(Member(Moves.fit(numbers, kept), "extra", least_spread=0.5))
         if n_categories > 1:
+            members.append(Member(LevelDistance.fit(features, block, x, rows.n_levels), "leader"))
             members.append(Member(Avoidance.fit(codes, rows.n_levels), "guard", least_spread=1))
         if n_categories:
             members.append(Member(Rarity.fit(codes, rows.n_levels), "guard", least_spread=1))

@@ -27,13 +27,14 @@ _PLAIN_ERROR = 3.5  # standard deviations
 class Member(Stored, tag="member"):
     """A leader ranks all rows. A guard is heard only beyond nearly all its held-out scores.
     An absolute member's score is in standard deviations, and needs no held-out scale.
-    An extra's evidence is added to the strongest of the others'."""
+    An extra's evidence is added to the strongest of the others', and a minor's if positive."""
 
     scorer: Scorer
-    role: Literal["leader", "guard", "absolute", "extra"]
+    role: Literal["leader", "guard", "absolute", "extra", "minor"]
     handicap: float = 0.0  # taken off its evidence
     rarity: float = 0.0  # the share of its evidence that comes from rare levels instead
     least_spread: float = 0.01  # of held-out scores, which may all be equal
+    weight: float = 1.0
 
     @property
     def predicts(self) -> bool:
@@ -64,6 +65,9 @@ class Ensemble(Scorer, tag="ensemble"):
     panel: Members
     held_out: Floats  # rows x members
     stray_share: float  # of training rows, which may be abnormal themselves
+    # A leader's evidence at the edge of its held-out scores is drawn in to this, so that a long
+    # tail, as of rare levels, does not drown out the other members.
+    highest_edge: float | None = None
 
     scores_levels: ClassVar[bool] = True
 
@@ -106,17 +110,20 @@ class Ensemble(Scorer, tag="ensemble"):
         return finite((scores - centre) / spread)
 
     def strongest(self, scores: Floats) -> Floats:
-        rarity, weight, handicap, is_extra = self._terms[2:]
+        rarity, weight, handicap, is_extra, floor, edge = self._terms[2:]
         evidence = self._evidence(scores)
+        if self.highest_edge is not None:
+            excess = 1 - (self.highest_edge - 1) / (edge - 1)
+            evidence = evidence - excess.clip(0) * (evidence.clip(1, edge) - 1)
         heard = weight * (evidence + rarity * (evidence[:, -1:] - evidence)) - handicap
-        return heard[:, ~is_extra].max(axis=1) + heard[:, is_extra].sum(axis=1)
+        return heard[:, ~is_extra].max(axis=1) + np.maximum(heard, floor)[:, is_extra].sum(axis=1)
 
     @cached_property
     def _terms(self) -> tuple[np.ndarray, ...]:
         members = self.panel.members
         roles = np.array([member.role for member in members])
-        handicap, rarity, least = np.array(
-            [(m.handicap, m.rarity, m.least_spread) for m in members]
+        handicap, rarity, least, given = np.array(
+            [(m.handicap, m.rarity, m.least_spread, m.weight) for m in members]
         ).T
         ordered, n = np.sort(self.held_out, axis=0), len(self.held_out)
         centre, edge = ordered[n // 2], ordered[-2 - int(self.stray_share * n)]
@@ -126,7 +133,7 @@ class Ensemble(Scorer, tag="ensemble"):
         # A guard climbs from minus alarming at its median to alarming at the edge of its scores,
         # which lies at evidence 2 if they are normal, and further out if their tail is long.
         guards = roles == "guard"
-        weight = np.where(guards, 2 * _ALARMING / np.maximum((edge - centre) / spread, 2), 1.0)
+        weight = np.where(guards, 2 * _ALARMING / np.maximum((edge - centre) / spread, 2), given)
         absolute = roles == "absolute"
         centre[absolute], spread[absolute], weight[absolute] = 0, 1, _PER_DEVIATION
         handicap = (
@@ -138,5 +145,7 @@ class Ensemble(Scorer, tag="ensemble"):
             rarity,
             weight,
             handicap,
-            roles == "extra",
+            (roles == "extra") | (roles == "minor"),
+            np.where(roles == "minor", 0, -np.inf),
+            np.where(roles == "leader", (edge - centre) / spread, 0).clip(1 + 1e-9),
         )

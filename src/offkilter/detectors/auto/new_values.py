@@ -1,4 +1,4 @@
-"""Auto's member for numbers that are really codes, settings or counts: a value never seen."""
+"""Auto's members for numbers that are really codes, settings or counts: rare and new values."""
 
 from typing import Annotated
 
@@ -15,72 +15,98 @@ _USUAL_SURPRISAL = 3.0  # a value that is new in one row of 20 is no news
 _QUICK_ROWS = 128
 
 
-class NewValues(Scorer, tag="new-values"):
-    """The largest surprisal of a new value, whose chance is the share of values seen only once
-    (Good, 1953). One within half a step of a known value is that value, with other decimals."""
+class ValueSurprisals(Scorer, tag="value-surprisals"):
+    """The largest surprisal of any of a row's values. One within half a step of a known value is
+    that value, with other decimals."""
 
     columns: Annotated[Ints, "k < P"]
     values: Annotated[Floats, "k n"]  # sorted, and padded with the last
     half_steps: Annotated[Floats, "k"]
-    surprisals: Annotated[Floats, "k"]
+    known: Annotated[Floats, "k n"]
+    new: Annotated[Floats, "k"]
 
     @classmethod
-    def fit(cls, numbers: Floats) -> NewValues:
+    def fit(cls, numbers: Floats) -> tuple[ValueSurprisals, ValueSurprisals]:
+        """Of a new value alone, whose chance is the share of values seen only once (Good, 1953).
+        And of any value, by its count, less the mean of that in its column."""
         some = np.sort(numbers[:: max(1, len(numbers) // _QUICK_ROWS)].T)
         columns = np.flatnonzero((some[:, 1:] == some[:, :-1]).any(axis=1))
-        values, (half_steps, surprisals) = (
-            np.empty((len(columns), _MOST_VALUES)),
-            np.zeros((2, len(columns))),
+        values, counts = np.zeros((2, len(columns), _MOST_VALUES))
+        half_steps, n_rows, n_singles, n_values, is_scale = _tabulate(
+            np.sort(numbers.T[columns]), values, counts
         )
-        counts = _tabulate(np.sort(numbers.T[columns]), values, half_steps, surprisals)
-        surprisals -= _USUAL_SURPRISAL
-        kept = (counts > 1) & (surprisals > 0)
-        values = np.ascontiguousarray(values[kept, : counts.max(initial=1)])
-        return cls(columns[kept], values, half_steps[kept], surprisals[kept])
+        width = int(n_values.max(initial=1))
+        values, counts = values[:, :width], counts[:, :width]
+
+        def of(kept: np.ndarray, known: Floats, new: Floats) -> ValueSurprisals:
+            return cls(columns[kept], values[kept], half_steps[kept], known[kept], new[kept])
+
+        news = np.log((n_rows + 1) / (n_singles + 1)) - _USUAL_SURPRISAL
+        is_listed = np.arange(width) < n_values[:, None]
+        # Held out, a row has one fewer of its own value.
+        logs = np.log(np.maximum(counts - 0.5, 0.5))
+        n_others = n_rows - (counts * is_listed).sum(axis=1)
+        usual = ((counts * logs * is_listed).sum(axis=1) + n_others * np.log(0.5)) / n_rows
+        return (
+            of(
+                (n_values > 1) & (news > 0) & (is_scale == 0) & (n_others == 0),
+                np.zeros(values.shape),
+                news,
+            ),
+            of(n_values > 0, usual[:, None] - np.log(counts + 0.5), usual - np.log(0.5)),
+        )
 
     def score_rows(self, block: Block) -> Floats:
         out = np.zeros(block.n_rows)
         if len(self.columns):
             _largest(
-                block.numbers, self.columns, self.values, self.half_steps, self.surprisals, out
+                block.numbers, self.columns, self.values, self.half_steps, self.known, self.new, out
             )
         return out
 
 
 @kernel
-def _tabulate(ordered: Floats, values: Floats, half_steps: Floats, surprisals: Floats) -> Ints:
-    """Fills in each sorted column's line, and counts its values: 0 if they are too many."""
-    counts = np.zeros(len(ordered), np.int64)
+def _tabulate(ordered: Floats, values: Floats, counts: Floats) -> Floats:
+    """Fills in each sorted column's values, or its commonest if they are too many. Gives half its
+    least step, its numbers of cells, single values and listed values, and 1 if it is a scale."""
+    out, most = np.zeros((5, len(ordered))), values.shape[1]
+    distinct, runs = np.empty(ordered.shape[1]), np.empty(ordered.shape[1], np.int64)
     for j, column in enumerate(ordered):
-        count, n, singles, run, step = 0, 0, 0, 0, np.inf
+        count, step, n_adjacent = 0, np.inf, 0
         for value in column:
-            if value != value or count == values.shape[1]:
+            if value != value:
                 break
-            if not count or value > values[j, count - 1]:
-                if count:
-                    step = min(step, value - values[j, count - 1])
-                values[j, count], count, singles, run = value, count + 1, singles + 1, 0
-            singles -= run == 1
-            n, run = n + 1, run + 1
-        is_scale = count > _MOST_OF_A_SCALE and _are_mostly_adjacent(values[j], count, step)
-        if 0 < count < values.shape[1] and not is_scale:
-            values[j, count:] = values[j, count - 1]
-            counts[j], half_steps[j] = count, 0.501 * step
-            surprisals[j] = np.log((n + 1) / (singles + 1))
-    return counts
-
-
-@kernel
-def _are_mostly_adjacent(values: Floats, count: int, step: float) -> bool:
-    n_adjacent = 0
-    for at in range(1, count):
-        n_adjacent += values[at] - values[at - 1] < 2.5 * step
-    return n_adjacent > count / 2
+            if not count or value > distinct[count - 1]:
+                step = min(step, value - distinct[count - 1]) if count else step
+                distinct[count], runs[count], count = value, 0, count + 1
+            runs[count - 1] += 1
+        by_run = np.zeros(len(column) + 2, np.int64)
+        for at in range(count):
+            by_run[runs[at]] += 1
+            n_adjacent += at > 0 and distinct[at] - distinct[at - 1] < 2.5 * step
+            out[1, j] += runs[at]
+        least, left, kept = 1, count, 0
+        while left > most:
+            least, left = least + 1, left - by_run[least]
+        for at in range(count):
+            if runs[at] >= least:
+                values[j, kept], counts[j, kept], kept = distinct[at], runs[at], kept + 1
+        for at in range(kept, most if kept else 0):
+            values[j, at], counts[j, at] = values[j, kept - 1], counts[j, kept - 1]
+        out[0, j], out[2, j], out[3, j] = 0.501 * step, by_run[1], kept * (count > 1)
+        out[4, j] = count > _MOST_OF_A_SCALE and n_adjacent > count / 2
+    return out
 
 
 @kernel
 def _largest(
-    x: Floats, columns: Ints, values: Floats, half_steps: Floats, surprisals: Floats, out: Floats
+    x: Floats,
+    columns: Ints,
+    values: Floats,
+    half_steps: Floats,
+    known: Floats,
+    new: Floats,
+    out: Floats,
 ) -> None:
     for k, j in enumerate(columns):
         for i in range(len(x)):
@@ -89,5 +115,6 @@ def _largest(
                 half = span // 2
                 low += half * (values[k, low + half - 1] < least)
                 span -= half
-            if abs(values[k, low] - x[i, j]) > half_steps[k]:
-                out[i] = max(out[i], surprisals[k])
+            if x[i, j] == x[i, j]:
+                is_new = abs(values[k, low] - x[i, j]) > half_steps[k]
+                out[i] = max(out[i], new[k] if is_new else known[k, low])
