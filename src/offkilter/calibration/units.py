@@ -8,6 +8,7 @@ import polars as pl
 from offkilter.arrays import Floats, Ints
 from offkilter.stats.dependence import lag_correlations, may_depend
 from offkilter.stats.values import count_values
+from offkilter.tables.frames import as_text
 
 _MOST_VALUES_OF_A_SETTING = 3
 
@@ -34,7 +35,7 @@ def find_units(keys: list[pl.Series], numbers: Floats) -> Units | None:
 
 
 def _by(key: pl.Series) -> Units:
-    values = key.to_numpy() if key.dtype.is_numeric() else key.cast(pl.String).to_list()
+    values = key.to_numpy() if key.dtype.is_numeric() else as_text(key).to_list()
     values = np.asarray(values, float if key.dtype.is_numeric() else np.dtypes.StringDType())
     distinct, ranks = np.unique(values, return_inverse=True)
     order = np.argsort(ranks, kind="stable")

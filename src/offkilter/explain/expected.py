@@ -11,6 +11,8 @@ from offkilter.model.log_stages import Trace
 from offkilter.records.dependencies import Determined
 from offkilter.tables.rows import Block, Rows, stack
 
+_MARGIN = 0.02  # the ends of a regression line may lie a little beyond the rows
+
 
 def expected_table(
     fitted: FittedModel, rows: Rows, trace: Trace | None, n_jobs: int | None
@@ -28,7 +30,7 @@ def expected_table(
         if trace is not None:
             numbers = _as_levels(fitted, trace, places[part], numbers)
         for j, own in enumerate(numbers.T):
-            own[:] = shown.in_units(slice(None), j, own, own)[0]
+            own[:] = shown.in_units(slice(None), j, own, own, _MARGIN)[0]
         return Block(numbers, np.hstack([expected_levels(fitted, block), _context_levels(shown)]))
 
     schema, places = fitted.schema, np.empty(0, int) if trace is None else trace.places

@@ -74,7 +74,7 @@ def _in_context(shown: Shown, i: int, trace: Trace, at: int, reason: Reason) -> 
         text += f", and it has been {way} since{reason.text.partition(' since')[2]}"
     elif abs(trace.rows.given[at, j]) < _OUT:
         text += ", which is unusual beside the rows before and the other columns"
-    return reason._replace(text=text, expected=expected)
+    return Reason(reason.columns, text, reason.kind, expected)
 
 
 def _in_own_terms(
@@ -139,7 +139,7 @@ def _with_group(fitted: FittedModel, trace: Trace, at: int, reason: Reason) -> R
     levels = next(column.levels or () for column in fitted.schema.watched if column.name == group)
     level = trace.rows.streams[at]
     return (
-        reason._replace(text=f"{reason.text} ({group} {quoted(levels[level])})")
+        reason.reworded(f"{reason.text} ({group} {quoted(levels[level])})")
         if level < len(levels)
         else reason
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,11 +18,26 @@ PLAINLY_OUT, _UNREMARKABLE = 4.0, 2.0
 _RARE_SHARE, _RARER = 0.05, 4  # of the rows, and times as few as the commonest level has
 
 
-class Reason(NamedTuple):
+class _Parts(NamedTuple):
     columns: tuple[str, ...]  # those to blame, the chief one first
     text: str
-    kind: str = "unusual value"  # a few words, by which like reasons can be grouped
-    expected: str = ""  # of the chief one
+
+
+class Reason(_Parts):
+    """It unpacks as its columns and its text."""
+
+    kind: str  # a few words, by which like reasons can be grouped
+    expected: str  # of the chief column
+
+    def __new__(
+        cls, columns: tuple[str, ...], text: str, kind: str = "unusual value", expected: str = ""
+    ) -> Self:
+        reason = tuple.__new__(cls, (columns, text))
+        reason.kind, reason.expected = kind, expected
+        return reason
+
+    def reworded(self, text: str) -> Reason:
+        return Reason(self.columns, text, self.kind, self.expected)
 
 
 class Suspect(NamedTuple):
@@ -41,6 +56,8 @@ class Departure(NamedTuple):
     alone: float
     given_rest: float
     spread: float  # of that expectation, in the column's units
+    centre: float
+    scale: float
     partners: list[str]  # the columns that weigh most in it
 
 
@@ -64,6 +81,19 @@ class Phrases:
         levels, code = column.levels or (), self.shown.block.codes[row, j - n_numbers]
         return f"{column.name} {quoted(levels[code]) if 0 <= code < len(levels) else 'blank'}"
 
+    def normals(self, numbers: Floats) -> tuple[Floats, Floats]:
+        """Each cell's mean and standard deviation. A training row that makes up nearly all of its
+        column's variance is held against the other rows, or it would hide itself."""
+        gaussian, facts, width = self.fitted.gaussian, self.fitted.facts, numbers.shape[1]
+        mean, scale, n = gaussian.mean[:width], gaussian.scale[:width], gaussian.n
+        share = ((numbers - mean) / scale) ** 2 / (n - 1)
+        is_own = facts is not None and ((numbers == facts.low) | (numbers == facts.high))
+        dwarfs = is_own & (share > 0.9) & (share < 1 - 1e-14) & (n > 3)
+        others = scale * np.sqrt((1 - share) * n / (n - 1))
+        return np.where(dwarfs, mean - (numbers - mean) / (n - 1), mean), np.where(
+            dwarfs, others, scale
+        )
+
     def partners(self, block: Block, columns: Ints, alone: Floats) -> list[list[str]]:
         """For each row's cell in `columns`, the one or two columns that set what is expected."""
         pull = abs(self.fitted.gaussian.precision[columns]) * (1 + np.minimum(abs(alone), 3))
@@ -83,10 +113,12 @@ class Phrases:
         return list(map(named, order.tolist(), shares.tolist(), strict=True))
 
     def number(self, suspect: Suspect, departure: Departure) -> Reason:
-        (row, j, _, numbers, _), (alone, given_rest, spread, partners) = suspect, departure
+        (row, j, _, numbers, _), (alone, given_rest, spread, centre, scale, partners) = (
+            suspect,
+            departure,
+        )
         if max(abs(alone), abs(given_rest)) < _UNREMARKABLE:
             return self._odd_combination(suspect)
-        centre, scale = float(self.fitted.gaussian.mean[j]), float(self.fitted.gaussian.scale[j])
         independent = not partners or (spread > 0.9 * scale and abs(alone) > 0.7 * abs(given_rest))
         if independent or abs(alone) >= min(PLAINLY_OUT, abs(given_rest)):
             spread, partners = scale, []

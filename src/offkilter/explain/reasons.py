@@ -49,6 +49,8 @@ def _departures(phrases: Phrases, block: Block, rows: Ints) -> Iterator[tuple[in
     blame = np.where(block.blanks() | ~fitted.schema.varying, -1, model_blame(fitted, block))
     for turn in range(_MOST_NAMED):
         alone, given_rest, spread = fitted.gaussian.departures(fitted.one_hot.expand(block))
+        centres, scales = phrases.normals(block.numbers)
+        alone[:, :n_numbers] = np.nan_to_num((block.numbers - centres) / scales)
         if turn:
             furthest = np.maximum(abs(alone), abs(given_rest))
             blame = np.where(fitted.one_hot.by_column(furthest, np.maximum) >= _OUT, blame, -1)
@@ -59,7 +61,10 @@ def _departures(phrases: Phrases, block: Block, rows: Ints) -> Iterator[tuple[in
         named = np.zeros(blame.shape, bool)
         named[live, chosen[live]] = True
         if len(at := live[chosen[live] < n_numbers]):
-            cells = [each[at, chosen[at]].tolist() for each in (alone, given_rest, spread)]
+            cells = [
+                each[at, chosen[at]].tolist()
+                for each in (alone, given_rest, spread, centres, scales)
+            ]
             partners = phrases.partners(block.take(at), chosen[at], alone[at])
             for i, j, departure in zip(
                 at, chosen[at].tolist(), map(Departure, *cells, partners, strict=True), strict=True

@@ -73,9 +73,11 @@ class Shown:
         assert self.context is not None
         return self.context.expect(self.fields)
 
-    def in_units(self, rows: int | slice, j: int, centre: Any, spread: Any) -> tuple[Any, Any]:
+    def in_units(
+        self, rows: int | slice, j: int, centre: Any, spread: Any, margin: float = 0.0
+    ) -> tuple[Any, Any]:
         """What the method expects of a number, and how surely. It is never beyond the training
-        range, unless that is where the given columns lead."""
+        range by more than a `margin` of its width, unless that is where the given columns lead."""
         context, facts, column = self.context, self.fitted.facts, self.fitted.schema.watched[j]
         if context is not None and (k := context.places.get(j)) is not None:
             centres, spreads = (each[rows, k] for each in self.in_context)
@@ -83,7 +85,12 @@ class Shown:
                 centres + spreads * centre, spreads * spread, context.knees[k]
             )
         if facts is not None and not (context and context.regression) and not self.fitted.log:
-            centre = np.clip(centre, facts.low[j], facts.high[j])
+            low, high = float(facts.low[j]), float(facts.high[j])
+            room = margin * (high - low)
+            low, high = max(low - room, 0 if low >= 0 else -np.inf), high + room
+            centre = (
+                centre.clip(low, high) if isinstance(rows, slice) else min(max(centre, low), high)
+            )
         return (wrapped(centre, column) if column.period else centre), spread
 
     def grounds(self, row: int, j: int) -> list[str]:

@@ -22,10 +22,10 @@ from offkilter.records.sample import Sample
 from offkilter.records.spelling import NONE, Speller
 from offkilter.stats.sampling import draw
 from offkilter.tables.column import Column
-from offkilter.tables.frames import Cells, as_text
+from offkilter.tables.frames import Cells
 from offkilter.tables.rows import Block
 from offkilter.tables.schema import Schema
-from offkilter.tables.values import as_codes, holds_numbers
+from offkilter.tables.values import as_codes
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 200_000, 20_000, 4_000_000
 _IDS_TO_TELL = 2000
@@ -189,9 +189,9 @@ def _fit_fields(schema: Schema, cells: Cells, searches: bool) -> Fields:
 
 def _text_checks(at: int, column: Column, cells: np.ndarray | pl.Series) -> list[TextCheck]:
     if column.kind == "identifier":
-        if holds_numbers(cells):
+        if not isinstance(cells, pl.Series) or cells.dtype != pl.String:
             return []
-        texts = as_text(cells[:: max(1, len(cells) // _IDS_TO_TELL)]).drop_nulls().to_list()
+        texts = cells[-_IDS_TO_TELL:].drop_nulls().to_list()
         pattern = Pattern.fit([*map(str.strip, texts)], np.ones(len(texts), int), True)
         return [] if pattern is None else [TextCheck(at, pattern, np.empty(0, np.int32))]
     if not (levels := column.levels):

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Mask
 from offkilter.model.baseline import stretch_length
 from offkilter.monitoring.reference import Reference
 from offkilter.monitoring.tally import CLIP, Segments, Tally
@@ -19,7 +19,7 @@ from offkilter.wording import exact, measured, quoted
 
 ALPHA_SHARE = 0.4  # the rest is for the evidence of rows
 WHOLE_ROWS = "(whole rows)"
-_LEAST_SHIFT = 0.3  # standard deviations
+_LEAST_SHIFT, _LEAST_SHIFT_IN_NEW_CONTEXT = 0.3, 1.5  # standard deviations
 _LEAST_SPREAD_RATIO = 1.3
 _LEAST_SHARE = 0.1
 _LEAST_CORRELATION_CHANGE = 0.3
@@ -79,8 +79,10 @@ def drift_table(drift: list[Drift]) -> dict[str, np.ndarray | pl.Series]:
 
 def _name(reference: Reference, j: int, as_written: bool = False) -> str:
     name, log = reference.fitted.schema.watched[j].name, reference.fitted.log
-    if j in reference.fitted.judged:
-        return name if as_written else f"{name} (in standard deviations from what is expected)"
+    if j in reference.fitted.judged and not as_written:
+        return f"{name} (in standard deviations from what is expected)"
+    if as_written:
+        return name
     if log and log.streams and j < log.n_numbers:
         return f"{name} (in standard deviations of its {log.clock.group})"
     return f"{name}'s change from row to row" if log and j in log.levels.columns else name
@@ -94,6 +96,13 @@ def _worth(reference: Reference, new: Tally, times: Floats) -> tuple[Floats, Flo
     """The independent values in each number column of the training rows, and of the new ones."""
     later = np.maximum(reference.in_new_rows(times), new.autocorrelation_times)
     return np.maximum(reference.own.counts / times, 1), np.maximum(new.counts / later, 1)
+
+
+def _is_in_new_context(reference: Reference, new: Tally) -> Mask:
+    """Where the context is unlike any in training, less is expected of a number. Its deviations
+    are then small, and all err the same way."""
+    is_judged = np.isin(np.arange(len(new.counts)), list(reference.fitted.judged))
+    return is_judged & (new.variances < reference.own.variances / _LEAST_SPREAD_RATIO)
 
 
 def _two_sided(t: Floats, worth: Floats) -> Floats:
@@ -115,7 +124,7 @@ def _frozen(reference: Reference, new: Tally) -> Iterator[Change]:
     for j in np.flatnonzero(counts).tolist():
         where = f"{runs.longest[j]:,} rows from row {runs.start[j] + 1:,}"
         if j < len(counts) - 1:
-            name = _name(reference, j, as_written=True)
+            name = _name(reference, j, as_written=j in reference.fitted.judged)
             yield Change(j, p[j], f"{name} is frozen at {exact(runs.value[j])} for {where}")
         else:
             yield Change(-1, p[j], f"one row is repeated for {where}")
@@ -196,7 +205,8 @@ def _shifts(reference: Reference, new: Tally) -> Iterator[Change]:
     p = _two_sided(
         shift / np.sqrt(own.variances / n + np.maximum(own.variances, new.variances) / m), n
     )
-    counts = (abs(shift) >= _LEAST_SHIFT) & (new.counts >= _FEWEST_FOR_A_MEAN)
+    least = np.where(_is_in_new_context(reference, new), _LEAST_SHIFT_IN_NEW_CONTEXT, _LEAST_SHIFT)
+    counts = (abs(shift) >= least) & (new.counts >= _FEWEST_FOR_A_MEAN)
     for j in np.flatnonzero(counts).tolist():
         yield Change(j, p[j] * len(p), _describe_shift(reference, new, j))
 
@@ -227,6 +237,7 @@ def _onset(segments: Segments, j: int, usual: float) -> tuple[int, float] | None
 def _spreads(reference: Reference, new: Tally) -> Iterator[Change]:
     log_ratio = np.log(np.maximum(new.variances / reference.own.variances, 1e-12))
     counts = reference.is_measurement & (abs(log_ratio) >= 2 * np.log(_LEAST_SPREAD_RATIO))
+    counts &= ~_is_in_new_context(reference, new)
     if not counts.any():
         return
     squares = reference.z**2
@@ -255,7 +266,9 @@ def _correlations(reference: Reference, new: Tally) -> Iterator[Change]:
         > 0.9
     )
     usable = is_full & (np.minimum(n, m) >= _FEWEST_FOR_A_SPREAD)
-    usable &= reference.kurtosis[paired] < _LONG_TAILED
+    usable &= (reference.kurtosis < _LONG_TAILED)[paired] & ~_is_in_new_context(reference, new)[
+        paired
+    ]
     counts = (abs(now - before) >= _LEAST_CORRELATION_CHANGE) & np.outer(usable, usable)
     if not counts.any():
         return

@@ -27,7 +27,7 @@ class Reference:
 
     @cached_property
     def is_measurement(self) -> Mask:
-        return count_values(self.baseline.numbers) >= FEW_VALUES
+        return count_values(self.baseline.as_written) >= FEW_VALUES
 
     @cached_property
     def scale(self) -> Scale:
@@ -89,7 +89,7 @@ class Reference:
             changes = np.flatnonzero(
                 np.diff(self.baseline.as_written[:, j], prepend=np.nan, append=np.nan)
             )
-            second = np.sort(np.diff(changes))[-2]
+            second = np.sort(np.append(0, np.diff(changes)))[-2]
             if longest[j] > _DWARFS * second:
                 longest[j] = second
         return longest

@@ -101,7 +101,11 @@ def _by_strictness(low: Floats, high: Floats) -> Iterator[tuple[Mask, tuple[Ints
         return
     broken, n_rows = _exceeds(low, high), np.isfinite(low + high).sum(axis=0)
     counts = broken.sum(axis=0)
-    holds = (n_rows >= _FEWEST_ROWS) & (counts <= _MOST_BREACHES * n_rows)
+    # A slow process has only not got there yet.
+    gaps = np.nan_to_num(np.arcsinh((high - low) / (np.nanmean(abs(high - low), axis=0) + 1e-300)))
+    independent = (np.diff(gaps, axis=0) ** 2).mean(axis=0) / (2 * gaps.var(axis=0) + 1e-300)
+    is_slow = (independent < 0.5) & (n_rows * independent < 4 * _FEWEST_ROWS) & gaps.any(axis=0)
+    holds = (n_rows >= _FEWEST_ROWS) & ~is_slow & (counts <= _MOST_BREACHES * n_rows)
     for kept in (holds & (counts == 0), holds & (counts > 0)):
         if kept.any():
             yield kept, ((n_rows - counts)[kept], n_rows[kept]), broken[:, kept].any(axis=1)

@@ -3,6 +3,7 @@
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from offkilter.arrays import Floats, Ints
 from offkilter.calibration.folds import N_FOLDS
@@ -120,12 +121,17 @@ def _estimate(
     # A level that lies plainly apart is not drawn in, however alike the others are.
     trust = 1 / (1 + errors / np.maximum(between, (means - pool) ** 2 - 3 * errors))
     result[0, seen] = pool + trust * (means - pool)
-    result[1, seen] = np.sqrt(spreads**2 + trust * errors) * (1 + 1 / weights)
+    result[1, seen] = np.sqrt(spreads**2 + trust * errors) * _widening(weights)
     # A few levels say little of the next one.
     new = np.ones(n_levels + 1, bool)
     new[seen] = False
     result[1, new] = np.sqrt(whole[1] ** 2 + between * 4 / len(seen))
     return result
+
+
+def _widening(freedom: Floats) -> Floats:
+    """Student's t against the normal, at a chance of 2%."""
+    return special.stdtrit(freedom.clip(2), 0.99) / special.ndtri(0.99)
 
 
 def _shrunk_spreads(spreads: Floats, freedom: Floats, tied: np.ndarray) -> tuple[Floats, Floats]:

@@ -15,6 +15,8 @@ _FEWEST_CODES, _FEWEST_ROWS = 8, 30
 _COMMON, _COVERED = 0.03, 0.9  # of the rows: by one pattern, and by all such
 _MOST_PATTERNS = 4
 _LONG_NUMBER = 5  # digits; a shorter counter soon gains one
+_SPARSE = 4  # a counter uses at least one number in so many
+_LAST_NUMBER = re.compile(r"[0-9]+(?=[^0-9]*$)")
 _CLASSES = str.maketrans(ascii_letters + digits + "\0", "A" * 52 + "9" * 10 + "?")
 # From the strictest. Each shortens runs in the pattern: none, of letters, of digits too, of both.
 _RUNS = ((), (("A+", "A"),), (("A+", "A"), ("9+", "9")), (("[A9]+", "X"),))
@@ -34,8 +36,11 @@ class Pattern(Stored, tag="pattern"):
         n_coded = sum(count for pattern, count in exact.items() if "9" in pattern)
         if len(texts) < _FEWEST_CODES or n_rows < _FEWEST_ROWS or n_coded < _COVERED * n_rows:
             return None
-        is_padded = any(re.search(r"(?<!\d)0\d", text) for text in texts[:200])
-        is_fixed = is_padded or "9" * _LONG_NUMBER in exact.most_common(1)[0][0]
+        numbers = [found[0] for text in texts if (found := _LAST_NUMBER.search(text))]
+        values = [int(number[:18]) for number in numbers]
+        is_dense = max(values) - min(values) < _SPARSE * len(texts)
+        is_padded = any(number.startswith("0") and len(number) > 1 for number in numbers)
+        is_fixed = is_padded or len(numbers[0]) >= (_LONG_NUMBER if is_dense else 3)
         # A counter grows, and an identifier's prefix may be a month or a site.
         for leniency in range(int(is_identifier) if is_fixed else 2, len(_RUNS)):
             shares: Counter[str] = Counter()

@@ -31,16 +31,20 @@ class Speller(Stored, tag="speller"):
         common = np.argsort(-counts, kind="stable")[:_MOST_COMMON]
         common = common[counts[common] >= _FEWEST_ROWS]
         speller = cls(tuple(levels[at] for at in common), True)
-        meant = speller.meant(levels)
-        is_case = [
-            at >= 0 and _key(own) == _key(speller.words[at])
-            for own, at in zip(levels, meant, strict=True)
-        ]
-        rarer = np.where(is_case, _RARER_IN_CASE, _RARER)
-        is_rare = rarer * counts <= np.append(counts[common], 0)[meant]
-        if np.count_nonzero((meant[common] >= 0) & ~is_rare[common]) > 0.1 * len(common):
-            speller, is_rare = cls(speller.words, False), is_rare & is_case
-        return speller, np.where(is_rare, meant, NONE)
+        own = speller._of_rare(speller.words, counts[common], counts[common])
+        common = common[own == NONE]  # a slip that is often made is still no word
+        speller = cls(tuple(levels[at] for at in common), True)
+        if np.count_nonzero(speller.meant(speller.words) >= 0) > 0.1 * len(common):
+            speller = cls(speller.words, False)
+        return speller, speller._of_rare(levels, counts, counts[common])
+
+    def _of_rare(self, texts: Sequence[str], counts: Ints, word_counts: Ints) -> Ints:
+        meant = self.meant(texts)
+        for at in np.flatnonzero(meant >= 0).tolist():
+            is_case = _key(texts[at]) == _key(self.words[meant[at]])
+            if counts[at] * (_RARER_IN_CASE if is_case else _RARER) > word_counts[meant[at]]:
+                meant[at] = NONE
+        return meant
 
     def meant(self, texts: Sequence[str]) -> Ints:
         """For each text, the commonest other word that it nearly spells."""

@@ -27,7 +27,8 @@ _PLAIN_ERROR = 3.5  # standard deviations
 class Member(Stored, tag="member"):
     """A leader ranks all rows. A guard is heard only beyond nearly all its held-out scores.
     An absolute member's score is in standard deviations, and needs no held-out scale.
-    An extra's evidence is added to the strongest of the others', and a minor's if positive."""
+    An extra's evidence is added to the strongest of the others', and so is a minor's, which
+    orders ordinary rows but never lifts one to an alarm."""
 
     scorer: Scorer
     role: Literal["leader", "guard", "absolute", "extra", "minor"]
@@ -110,13 +111,17 @@ class Ensemble(Scorer, tag="ensemble"):
         return finite((scores - centre) / spread)
 
     def strongest(self, scores: Floats) -> Floats:
-        rarity, weight, handicap, is_extra, floor, edge = self._terms[2:]
+        rarity, weight, handicap, is_extra, is_minor, edge = self._terms[2:]
         evidence = self._evidence(scores)
         if self.highest_edge is not None:
             excess = 1 - (self.highest_edge - 1) / (edge - 1)
             evidence = evidence - excess.clip(0) * (evidence.clip(1, edge) - 1)
         heard = weight * (evidence + rarity * (evidence[:, -1:] - evidence)) - handicap
-        return heard[:, ~is_extra].max(axis=1) + np.maximum(heard, floor)[:, is_extra].sum(axis=1)
+        scores = heard[:, ~(is_extra | is_minor)].max(axis=1) + heard[:, is_extra].sum(axis=1)
+        if not is_minor.any():
+            return scores
+        room = (_ALARMING - scores).clip(1e-12)
+        return scores - room * np.expm1(-heard[:, is_minor].clip(0).sum(axis=1) / room)
 
     @cached_property
     def _terms(self) -> tuple[np.ndarray, ...]:
@@ -145,7 +150,7 @@ class Ensemble(Scorer, tag="ensemble"):
             rarity,
             weight,
             handicap,
-            (roles == "extra") | (roles == "minor"),
-            np.where(roles == "minor", 0, -np.inf),
+            roles == "extra",
+            roles == "minor",
             np.where(roles == "leader", (edge - centre) / spread, 0).clip(1 + 1e-9),
         )

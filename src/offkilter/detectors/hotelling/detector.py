@@ -25,6 +25,7 @@ from offkilter.native import threads
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.stats.distributions import FDistribution
 from offkilter.stats.goodness import contradicts, contradicts_in_bulk
+from offkilter.tables import roles
 from offkilter.tables.frame_types import Frame, TableLike
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.inference import ColumnChoice
@@ -82,9 +83,10 @@ class Hotelling(Detector):
         if schema is None and not cells.n_rows * cells.n_columns:
             return self.fit(X)  # for its error
         name = type(self).__name__
-        schema = (
-            schema.extended(cells, name) if schema else self._schema(InMemory(cells, FrameStyle()))
-        )
+        if schema is None:
+            schema = roles.with_angles(self._column_choice().infer(cells), self.circular, cells)
+        else:
+            schema = schema.extended(cells, name)
         with threads.using(self.n_jobs):
             if cells.n_rows and schema.watched:
                 batch = InMemory(cells, FrameStyle()).encode(schema, self._seed()).rows
@@ -150,7 +152,7 @@ class Hotelling(Detector):
     def _amended(self, findings: Findings, is_own: bool) -> Findings:
         if self.subgroup is not None:
             for each in findings.reasons.values():
-                each[0] = each[0]._replace(text=f"subgroup mean: {each[0].text}")
+                each[0] = each[0].reworded(f"subgroup mean: {each[0].text}")
         return replace(findings, threshold=self.training_threshold_) if is_own else findings
 
     def _check_own_parameters(self) -> None:
