@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from offkilter.arrays import Floats, Ints
-from offkilter.errors import OffkilterError
+from offkilter.errors import OffkilterError, warn
 from offkilter.stored import Stored
 from offkilter.tables.formats import dates
 from offkilter.tables.formats.forking import check_threads
@@ -23,6 +23,8 @@ _EVEN_SHARE, _DISTINCT_SHARE = 0.7, 0.9
 _MOST_GROUPS = 1000
 _YEAR_2001 = 1e9  # in seconds since 1970
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::[\d.]+)?)?)(?:Z|([+-])(\d\d):?(\d\d)?)?")
+_MANY_TEXTS = 1000  # fewer are read sooner without polars
+_SUMMER_TIME = 3600
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
@@ -38,8 +40,9 @@ class Clock(Stored, tag="clock"):
     date_order: str | None = None  # of dates that come as text
     is_dated: bool = False  # it counts seconds since 1970, and so knows hours and weekdays
     step: float = 1.0
-    is_utc: bool = False  # as times with an offset are, once read from a file
+    is_utc: bool = False  # the training times had lost their offset, so all are taken in UTC
     group: str | None = None  # the column of tags or machines, if each has its own stamps
+    offset: float | None = None  # from UTC in seconds, of the latest training row that has one
 
     def stamps(self, cells: Cells, first_row: float = 0) -> Stamps:
         """A table without the time column has no stamps."""
@@ -49,7 +52,15 @@ class Clock(Stored, tag="clock"):
         if not cells.n_rows or not set(self.columns) <= set(cells.labels):
             return Stamps(*np.full((2, cells.n_rows), np.nan))
         parts = [_seconds(cells.named(name), self.date_order) for name in self.columns]
-        return Stamps(*np.sum(parts, axis=0))
+        instants, local = np.sum(parts, axis=0)
+        if self.is_utc:
+            return Stamps(instants, instants)
+        first = cells.named(self.columns[0])
+        if self.offset is not None and _is_utc(first):
+            return Stamps(instants, instants + self.offset)
+        if self.offset is not None and (own := _offset(first, Stamps(instants, local))) is not None:
+            _warn_of_another_zone(self.columns[0], own, self.offset)
+        return Stamps(instants, local)
 
     def text(self, local: float) -> str:
         if np.isnan(local):
@@ -61,6 +72,32 @@ class Clock(Stored, tag="clock"):
         moment = _EPOCH + dt.timedelta(seconds=round(local, 3))
         detail = "milliseconds" if self.step < 1 else "seconds" if self.step < 60 else "minutes"
         return moment.isoformat(" ", detail) + " UTC" * self.is_utc
+
+
+def offset_text(seconds: float) -> str:
+    return dt.timezone(dt.timedelta(minutes=round(seconds / 60))).tzname(None)
+
+
+def _is_utc(column: np.ndarray | pl.Series) -> bool:
+    return getattr(column.dtype, "time_zone", None) == "UTC"
+
+
+def _offset(column: np.ndarray | pl.Series, stamps: Stamps) -> float | None:
+    """That of the latest row. None if the times have none."""
+    if np.isnan(stamps.instants).all():
+        return None
+    last = int(np.nanargmax(stamps.instants))
+    written = _ISO.fullmatch(str(column[last]))
+    has_one = written is not None and written[0] != written[1]
+    return float(round(stamps.local[last] - stamps.instants[last])) if has_one else None
+
+
+def _warn_of_another_zone(name: str, own: float, trained: float) -> None:
+    if abs(own - trained) > _SUMMER_TIME:
+        warn(
+            f"The times in column {name!r} are in {offset_text(own)}, and the training times were "
+            f"in {offset_text(trained)}. Hours of the day are compared as they are written."
+        )
 
 
 def find_clock(
@@ -120,7 +157,8 @@ def date_orders(columns: tuple[str, ...], cells: Cells) -> tuple[str | None, ...
 
 def _measured(clock: Clock, cells: Cells, groups: Ints | None = None) -> tuple[Clock, float]:
     """With its usual step, and the share of the rows that come one such step after another."""
-    instants = clock.stamps(cells).instants
+    stamps = clock.stamps(cells)
+    instants = stamps.instants
     groups = np.zeros(len(instants), int) if groups is None else groups
     order = np.lexsort((instants, groups))
     order = order[~np.isnan(instants[order])]
@@ -140,15 +178,16 @@ def _measured(clock: Clock, cells: Cells, groups: Ints | None = None) -> tuple[C
     if wraps or (steps > 0).mean() < _DISTINCT_SHARE:
         evenness /= 2
     first = cells.named(clock.columns[0])
-    is_utc = getattr(first.dtype, "time_zone", None) == "UTC"
-    return replace(clock, is_dated=is_dated, is_utc=is_utc, step=step), max(evenness, 1e-9)
+    is_utc, offset = _is_utc(first), _offset(first, stamps)
+    clock = replace(clock, is_dated=is_dated, is_utc=is_utc, step=step, offset=offset)
+    return clock, max(evenness, 1e-9)
 
 
 def _seconds(cells: np.ndarray | pl.Series, order: str | None) -> Stamps:
     series = pl.Series(cells)
     if series.dtype in (pl.String, pl.Categorical):
         text = series.cast(pl.String)
-        if (stamps := _from_iso(text.to_list())) is not None:
+        if (stamps := _from_kept(text) or _from_iso(text.to_list())) is not None:
             return stamps
         series = _parsed(text, order or _ORDERS[0])
     if not series.dtype.is_temporal():
@@ -162,6 +201,18 @@ def _seconds(cells: np.ndarray | pl.Series, order: str | None) -> Stamps:
         _require_threads(series.name)
         local = series.dt.replace_time_zone(None)
     return Stamps(*(each.to_physical().to_numpy() * float(size) for each in (series, local)))
+
+
+def _from_kept(text: pl.Series) -> Stamps | None:
+    """What `_from_iso` gives for times as our readers keep them, many times as fast."""
+    if len(text) < _MANY_TEXTS:
+        return None
+    try:
+        check_threads()
+    except OffkilterError:
+        return None
+    times = dates.with_kept_offsets(text)
+    return None if times is None else Stamps(*(t.to_physical().to_numpy() / 1e6 for t in times))
 
 
 def _from_iso(texts: list[str | None]) -> Stamps | None:

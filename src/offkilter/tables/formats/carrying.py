@@ -15,7 +15,12 @@ def carried(typed: pl.DataFrame, written: pl.DataFrame, layout: Layout, to: str)
     if layout.header_row is None:  # Parquet and JSON Lines state every type
         return written.cast({pl.String: pl.Categorical}) if to == "xlsx" else written
     carry = _for_a_sheet if to == "xlsx" else _for_records
-    return pl.DataFrame([carry(cells, written[cells.name], layout) for cells in typed])
+    return pl.DataFrame([carry(_in_utc(cells), written[cells.name], layout) for cells in typed])
+
+
+def _in_utc(cells: pl.Series) -> pl.Series:
+    times = dates.with_kept_offsets(cells)
+    return cells if times is None else times[0]
 
 
 def _for_records(typed: pl.Series, written: pl.Series, layout: Layout) -> pl.Series:

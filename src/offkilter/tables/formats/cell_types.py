@@ -78,7 +78,7 @@ def type_cells(
         elif column.readings:
             if options.date_order and column.kind == "date":
                 column.readings = dates.readings(cells, [options.date_order])
-            cells = dates.read(cells, column.readings, order)
+            cells = dates.read(cells, column.readings, order, keep_offsets=options.keep_offsets)
         typed.append(_without_missing(cells, options.missing))
     return pl.DataFrame(typed), replace(
         layout,

@@ -19,7 +19,9 @@ _DATE = (
     rf"(?<a>\d{{4}}|\d\d?|{_MONTH})(?:[-/.年년] ?| )(?<b>\d\d?|{_MONTH})(?:[-/.,月월] ?| )"
     r"(?<c>\d{4}|\d\d?)[.日일]?"
 )
-_ZONE = r"(?: ?(?<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?))?"
+_OFFSET = r"(?<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)"
+_ZONE = rf"(?: ?{_OFFSET})?"
+_WALL, _KEPT = "%Y-%m-%dT%H:%M:%S%.f", r"\d{4}-\d\d-\d\dT[\d:.]{8,}[+-]\d\d:\d\d$"
 _MOMENT = rf"^{_DATE}(?:(?:t|,? +){_CLOCK}{_ZONE})?$"
 _TIME = rf"^{_CLOCK}$"
 # Three numbers with spaces, or as in version 1.2.10, are no date; 12.30 and 1:2 are no times.
@@ -62,10 +64,38 @@ def readings(cells: pl.Series, orders: Sequence[str]) -> Readings:
     return {order: reading for order, reading in found.items() if reading.count() == most}
 
 
-def read(cells: pl.Series, found: Readings, order: str | None) -> pl.Series:
+def read(cells: pl.Series, found: Readings, order: str | None, *, keep_offsets: bool) -> pl.Series:
     """Dates, or text with the readable cells in ISO form if there are stray ones."""
     dates = found[order if order in found else _likely_order(cells, found)].alias(cells.name)
+    if keep_offsets and getattr(dates.dtype, "time_zone", None):
+        dates = _with_offsets(dates, cells)
     return dates if dates.count() == cells.count() else dates.cast(pl.String).fill_null(cells)
+
+
+def _with_offsets(utc: pl.Series, cells: pl.Series) -> pl.Series:
+    """As text, since a Datetime has one zone for all its rows, and clocks change within a file."""
+    minutes = _offset_minutes(pl.lit(_folded(cells).str.extract(f"{_OFFSET}$", 0)))
+    wall = pl.lit(utc).dt.replace_time_zone(None) + pl.duration(minutes=minutes)
+    hhmm = (each.cast(pl.String).str.zfill(2) for each in (minutes.abs() // 60, minutes.abs() % 60))
+    sign = pl.when(minutes < 0).then(pl.lit("-")).otherwise(pl.lit("+"))
+    text = pl.format("{}{}{}:{}", wall.dt.to_string(_WALL), sign, *hhmm)
+    return pl.select(text.alias(cells.name)).to_series()
+
+
+def with_kept_offsets(cells: pl.Series) -> tuple[pl.Series, pl.Series] | None:
+    """The times in UTC and on the wall, if every cell is as `read` spells one with an offset."""
+    if cells.dtype != pl.String or not cells.count() or not re.match(_KEPT, cells.drop_nulls()[0]):
+        return None
+    wall = cells.str.head(-6).str.to_datetime(_WALL, time_unit="us", strict=False, cache=False)
+    minutes = _offset_minutes(pl.lit(cells.str.tail(6)))
+    utc = pl.select(pl.lit(wall) - pl.duration(minutes=minutes)).to_series()
+    return (utc.dt.replace_time_zone("UTC"), wall) if utc.count() == cells.count() else None
+
+
+def _offset_minutes(zone: pl.Expr) -> pl.Expr:
+    digits = zone.str.replace(r"^[a-z]+$", "+00").str.replace(":", "").str.pad_end(5, "0")
+    hhmm = digits.cast(pl.Int32, strict=False)
+    return hhmm.sign() * (hhmm.abs() // 100 * 60 + hhmm.abs() % 100)
 
 
 def spelled(cells: pl.Series) -> pl.Series:
@@ -220,10 +250,6 @@ def _moments(parts: pl.DataFrame, order: str) -> pl.Series:
         .otherwise(moment)
     )
     if parts["zone"].count():
-        zone = (
-            pl.col("zone").str.replace(r"^[a-z]+$", "+00").str.replace(":", "").str.pad_end(5, "0")
-        )
-        hhmm = zone.cast(pl.Int32, strict=False)
-        minutes = hhmm.sign() * (hhmm.abs() // 100 * 60 + hhmm.abs() % 100)
+        minutes = _offset_minutes(pl.col("zone"))
         moment = (moment - pl.duration(minutes=minutes)).dt.replace_time_zone("UTC")
     return parts.select(moment).to_series()
