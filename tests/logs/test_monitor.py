@@ -71,7 +71,7 @@ def test_the_command_line_goes_on_from_its_state_and_prints_episodes_first(model
     np.testing.assert_allclose(scores, model.anomaly_score(NEW), rtol=1e-5)
     NEW.write_csv(names[1])
     lines = CliRunner().invoke(app, ["check", *names[:2]]).stdout.splitlines()
-    assert "episode" in lines[1] and lines[2].startswith(("From", "Since"))
+    assert "episode" in lines[0] and lines[1].startswith(("From", "Since"))
 
 
 def test_episodes_of_pieces_merge_into_those_of_the_whole():

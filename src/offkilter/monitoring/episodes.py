@@ -1,6 +1,6 @@
 """Stretches of flagged rows, with short gaps bridged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,42 @@ from offkilter.arrays import Floats, Mask
 from offkilter.logs.rows import JUMP, Pace, Signal
 from offkilter.model.log_stages import Trace
 from offkilter.tables.clock import Clock
+from offkilter.wording import listed
 
 LONGEST_GAP = 5  # unflagged rows
 _LONGEST_PAUSE = 10  # usual steps
+_WEIGHTS = (6, 3, 2, 1)  # of a row's first, second, third and further reasons
+_MOST_BLAMED, _LEAST_BLAME = 3, 0.25  # of the chief column's weight
+
+
+class Blame(NamedTuple):
+    """A column's part in an episode."""
+
+    column: str
+    weight: int
+    least_p: float  # of the rows in which a reason is about it
+    reason: str  # in that row
+
+    @classmethod
+    def of_row(cls, reasons: Sequence[tuple[Sequence[str], str]], p: float) -> list[Blame]:
+        """`reasons` are the columns and the text of each, weightiest first. Only a reason's chief
+        column counts, or a sound sensor would be blamed for each fault that it helps to show."""
+        return [
+            cls(columns[0], _WEIGHTS[min(rank, len(_WEIGHTS) - 1)], p, text)
+            for rank, (columns, text) in enumerate(reasons)
+            if columns
+        ]
+
+
+def summed(parts: Iterable[Blame]) -> tuple[Blame, ...]:
+    """One for each column, weightiest first."""
+    totals: dict[str, Blame] = {}
+    for part in parts:
+        if (known := totals.get(part.column)) is not None:
+            worse = part if part.least_p < known.least_p else known
+            part = worse._replace(weight=known.weight + part.weight)
+        totals[part.column] = part
+    return tuple(sorted(totals.values(), key=lambda each: (-each.weight, each.column)))
 
 
 class Episode(NamedTuple):
@@ -30,6 +63,15 @@ class Episode(NamedTuple):
     surprisal: float  # summed over its flagged rows
     least_p: float
     reason: str
+    blames: tuple[Blame, ...] = ()
+
+    @property
+    def culprits(self) -> list[Blame]:
+        chief = self.blames[:_MOST_BLAMED]
+        return [each for each in chief if each.weight >= _LEAST_BLAME * chief[0].weight]
+
+    def is_ongoing(self, n_rows: int) -> bool:
+        return self.last_place >= n_rows - 1 - LONGEST_GAP
 
     def joined(self, later: Episode) -> Episode:
         return later._replace(
@@ -41,6 +83,7 @@ class Episode(NamedTuple):
             surprisal=self.surprisal + later.surprisal,
             least_p=min(self.least_p, later.least_p),
             reason=self.reason if self.least_p <= later.least_p else later.reason,
+            blames=summed(self.blames + later.blames),
         )
 
     def moved(self, n_rows: int) -> Episode:
@@ -112,18 +155,27 @@ def are_apart(n_places: np.ndarray, times: np.ndarray, pace: Pace) -> Mask:
     return (n_steps > LONGEST_GAP + 1) | ~(times / pace.step <= n_steps + _LONGEST_PAUSE)
 
 
-def describe(episode: Episode, clock: Clock, is_ongoing: bool) -> str:
+def span(episode: Episode, clock: Clock) -> tuple[str, str]:
+    """Its start and end, as the log's own clock shows them."""
     start, end = (clock.text(time) for time in (episode.start, episode.end))
-    if not clock.columns or not start:
-        start, end = f"row {episode.first_row + 1:,}", f"row {episode.last_row + 1:,}"
-    when = (
-        f"Since {start}"
-        if is_ongoing
-        else f"At {start}"
-        if start == end
-        else f"From {start} to {end}"
+    if clock.columns and start and end:
+        return start, end
+    return f"row {max(episode.first_row, 0) + 1:,}", f"row {episode.last_row + 1:,}"
+
+
+def describe(episode: Episode, clock: Clock, is_ongoing: bool) -> str:
+    start, end = span(episode, clock)
+    if is_ongoing:
+        when = f"Since {start}, and still going on" + f" at {end}" * (start != end)
+    else:
+        when = f"At {start}" if start == end else f"From {start} to {end}"
+    culprits = episode.culprits
+    names, reason = (
+        [each.column for each in culprits],
+        culprits[0].reason if culprits else episode.reason,
     )
-    return f"{when}: {episode.reason}." if episode.reason else f"{when}."
+    where = f", in {listed(names)}" if len(names) > 1 else ""
+    return f"{when}{where}: {reason}." if reason else f"{when}."
 
 
 def episode_table(
@@ -147,7 +199,7 @@ def episode_table(
         "last_row": column("last_row", int),
         "start": times("start"),
         "end": times("end"),
-        "ongoing": column("last_place", int) >= n_rows - 1 - LONGEST_GAP,
+        "ongoing": np.array([each.is_ongoing(n_rows) for each in episodes], bool),
         "p_value": np.array(p_values, float),
         "flagged": np.array(p_values, float) < alpha,
         "reason": pl.Series([each.reason for each in episodes], dtype=pl.String),
