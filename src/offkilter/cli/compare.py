@@ -106,7 +106,8 @@ def compare(
     if output:
         offkilter.write_table(comparison.draws, output)
     if report:
-        offkilter.report(comparison, path=report)
+        title = f"Methods compared on {results.file_name(table.name)}"
+        offkilter.report(comparison, path=report, title=title)
     if files := [path for path in (output, report) if path and path != "-"]:
         terminal.tell(f"Wrote {' and '.join(files)}")
 
@@ -119,6 +120,7 @@ def _preamble(comparison: Comparison, plan: Draws, alpha: float, n_rows: int) ->
         fitted = "the log's earlier normal rows"
     figures = f"Mean +/- standard deviation of {plan.draws} fits" if plan.draws > 1 else "One fit"
     return [
+        comparison.describe_best(),
         f"{comparison.describe_labels()}{left_out}.",
         *(f"Set aside {name}: {reason}." for name, reason in comparison.set_aside.items()),
         f"{figures} on {fitted}, with alpha {100 * alpha:g}%:",

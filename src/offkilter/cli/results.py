@@ -15,9 +15,10 @@ from offkilter.cli import terminal
 from offkilter.cli.options import Output
 from offkilter.cli.summary import Summary
 from offkilter.errors import OffkilterError
+from offkilter.reporting.destination import check_report_path
 from offkilter.tables.formats.stopping import Stop, signals_end_pipes
 from offkilter.tables.reading import Table, expand
-from offkilter.tables.writing import TableWriter, check_destination, check_path, format_of
+from offkilter.tables.writing import TableWriter, check_destination, format_of
 lazy from offkilter.explain.findings import Findings
 
 _MOST_TOLD_AT_ONCE = 20
@@ -35,11 +36,16 @@ def check_outputs(output: Output, inputs: list[str]) -> None:
     if output.output:
         check_destination(output.output, protected(inputs))
     if output.report:
-        check_path(output.report, protected(inputs))
         if output.output and Path(output.output).resolve() == Path(output.report).resolve():
             raise OffkilterError("--output and --report name the same file. Give each its own.")
+        check_report_path(output.report, protected(inputs))
     if output.fdr is not None and not 0 < output.fdr < 1:
         raise OffkilterError(f"--fdr must be a share between 0 and 1, not {output.fdr}.")
+
+
+def file_name(source: str) -> str:
+    """For a page that will be mailed, and should not tell how its sender's folders are named."""
+    return Path(source).absolute().name
 
 
 def result_table(cells: pl.DataFrame, findings: Findings) -> pl.DataFrame:
@@ -57,7 +63,8 @@ def deliver(
         with TableWriter(output.output) as writer:
             _write(writer, table, findings, output.output)
     if output.report:
-        offkilter.report(model, table.frame, output.report, findings=findings, title=table.name)
+        title = file_name(table.name)
+        offkilter.report(model, table.frame, output.report, findings=findings, title=title)
     keep()
     summary = Summary(model, output.fdr)
     summary.add(findings, table.as_written)

@@ -1,9 +1,23 @@
 """How well scores rank the abnormal rows. The order of tied rows never matters."""
 
 import numpy as np
+from scipy import stats
+
+from offkilter.stats.dependence import autocorrelation_time
 
 # Curves are sampled here so that they can be averaged. The grid is finer where limits are set.
 ROC_GRID = np.concatenate([np.arange(100) / 1000, np.arange(10, 101) / 100])
+
+
+def chance_spread(scores: np.ndarray, is_abnormal: np.ndarray) -> float:
+    """The standard deviation of the ROC AUC if the labels had nothing to do with the scores.
+    Neighbouring rows of one label whose ranks are alike count as fewer."""
+    ranks = stats.rankdata(scores)
+    n, k = len(ranks), int(is_abnormal.sum())
+    within = ranks - np.where(is_abnormal, ranks[is_abnormal].mean(), ranks[~is_abnormal].mean())
+    run_length = min(k, n - k) / max(np.count_nonzero(np.diff(is_abnormal)) / 2, 1)
+    alike = min(autocorrelation_time(within[:, None]).item(), run_length)
+    return float(np.sqrt(max(alike, 1) * ranks.var() / ((n - 1) * k * (n - k))))
 
 
 class Ranking:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from offkilter.arrays import Floats, Mask
-from offkilter.evaluation.metrics import ROC_GRID, Ranking
+from offkilter.evaluation.metrics import ROC_GRID, Ranking, chance_spread
 lazy from offkilter.explain.notebook import comparison_html
 
 MEASURES = (
@@ -20,6 +21,7 @@ MEASURES = (
     "seconds",
 )
 LOG_MEASURES = ("episodes_caught", "delay_rows", "false_episodes")
+_LUCK = 0.05  # how often the best of several useless methods may seem to beat chance
 
 
 class Trial(NamedTuple):
@@ -27,13 +29,16 @@ class Trial(NamedTuple):
 
     measures: tuple[float, ...]  # in the order of MEASURES, and for a log of LOG_MEASURES
     roc: Floats
+    chance_spread: float  # of the ROC AUC
+    abnormal_share: float  # of the tested rows
 
     @classmethod
     def of(cls, scores: Floats, flagged: Mask, is_abnormal: Mask, seconds: float) -> Trial:
         ranking = Ranking(scores, is_abnormal)
         ranks = ranking.roc_auc(), ranking.average_precision(), ranking.top_k_precision()
         rates = float(flagged[~is_abnormal].mean()), float(flagged[is_abnormal].mean())
-        return cls((*ranks, *rates, seconds), ranking.roc())
+        chance = chance_spread(scores, is_abnormal), float(is_abnormal.mean())
+        return cls((*ranks, *rates, seconds), ranking.roc(), *chance)
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,11 +115,53 @@ class Comparison:
             }
         )
 
+    @property
+    def chance(self) -> dict[str, float]:
+        """What guessing gives: `roc_auc`, both precisions, and `lucky_roc_auc`, which the best of
+        this many useless methods passes one time in twenty."""
+        trials = [trial for own in self.trials.values() for trial in own]
+        if not trials:
+            return {}
+        # The draws share their rows, so their mean is taken to be no surer than one of them.
+        spread = np.median([each.chance_spread for each in trials])
+        lucky = 0.5 - special.ndtri(_LUCK / len(self.trials)) * spread
+        share = float(np.mean([each.abnormal_share for each in trials]))
+        precisions = dict.fromkeys(("average_precision", "top_k_precision"), share)
+        return {"roc_auc": 0.5, "lucky_roc_auc": min(float(lucky), 1.0), **precisions}
+
+    @property
+    def best(self) -> str | None:
+        """The method with the highest ROC AUC, or None if none beats chance."""
+        if not self.trials:
+            return None
+        method, auc = self.summary.select("method", "roc_auc").row(0)
+        return method if auc > self.chance["lucky_roc_auc"] else None
+
+    def describe_best(self) -> str:
+        """Which method ranks the rows best, or that none beats chance, in one line.
+
+        Example
+        -------
+        >>> table = pl.concat([good, good[:20] + 20])
+        >>> ok.evaluate(ok.Hotelling(), table, [0] * 200 + [1] * 20).describe_best()
+        'Hotelling has a ROC AUC of 1.000.'
+        """
+        if not self.trials:
+            return "No method ran."
+        method, auc = self.summary.select("method", "roc_auc").row(0)
+        if self.best is None:
+            return (
+                f"No method beats chance. The highest ROC AUC is {auc:.3f}; guessing gives 0.500, "
+                f"and up to {self.chance['lucky_roc_auc']:.3f} by luck."
+            )
+        verb = "ranks the rows best, with" if len(self.trials) > 1 else "has"
+        return f"{method} {verb} a ROC AUC of {auc:.3f}."
+
     def __repr__(self) -> str:
         with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=140, float_precision=4):
             means = str(self.summary.select("method", *self.measures))
         failures = [f"{method} failed: {error}" for method, error in self.failures.items()]
-        return "\n".join([self.describe_labels(), means, *failures])
+        return "\n".join([self.describe_best(), self.describe_labels(), means, *failures])
 
     def describe_labels(self) -> str:
         """How the labels were read, in one line.

@@ -22,7 +22,8 @@ class Assumption(NamedTuple):
 
 def assumptions(model: Detector, findings: Findings) -> list[Assumption]:
     """Those that the rows are enough to judge."""
-    found = [_enough_rows(model), _independent(findings)]
+    is_log = model.fitted_.log is not None  # whose episodes allow for runs
+    found = [_enough_rows(model), None if is_log else _independent(findings)]
     return [each for each in found if each is not None]
 
 

@@ -1,110 +1,219 @@
 """What the report of a check says."""
 
+import re
 from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from offkilter.arrays import Floats
+from offkilter.detectors.hotelling.mewma import MEWMA
+from offkilter.detectors.pca import PCA
 from offkilter.explain.findings import Findings
+from offkilter.explain.verdict import episodes_heading
+from offkilter.reporting import courses, groupings, listing
 from offkilter.reporting.assumptions import assumptions
+from offkilter.reporting.blind_spots import BlindSpot, blind_spots
 from offkilter.reporting.checked import Checked
-from offkilter.reporting.page_charts import RowChart
+from offkilter.reporting.components import component_traces
+from offkilter.reporting.contrasts import contrast
+from offkilter.reporting.groupings import Group
+from offkilter.reporting.page_charts import Histograms, RowChart
+from offkilter.reporting.stretches import Stretch, foremost, stretches
+from offkilter.reporting.timeline import Timeline
 from offkilter.reporting.traces import Trace
 
-_MOST_DRIVERS, _MOST_TRENDS, _MOST_CELLS = 6, 4, 5
-_MOODS = {"abnormal": "alarm", "inconclusive": "chance"}
-_LEAST_BLAME = 0.1  # of the row's largest
+_MOST_BARS, _MOST_TRENDS, _MOST_CONTRASTS = 6, 4, 6
+_MOST_EPISODES, _MOST_DRAWN_EPISODES = 200, 24
+_MOST_JOINED = 1500  # rows of a log, in a small chart
+_MOST_PROBED_COLUMNS = 300  # the time of `sensitivity` grows with their square
 
 
-class Cell(NamedTuple):
-    column: str
-    observed: str
-    usual: str
-    blame: float  # as a share of the row's largest
-    named: bool  # by a reason
+class Tally(NamedTuple):
+    """One way to group the flagged rows."""
+
+    title: str
+    groups: dict[str, Group]  # the largest, by the key that their rows carry
+    n_others: int
 
 
-class FlaggedRow(NamedTuple):
-    position: int
-    name: str
-    score: float
-    p_value: float
-    reasons: list[str]
-    cells: list[Cell]
+@dataclass(frozen=True)
+class CheckPage:
+    checked: Checked
+    findings: Findings
+
+    def content(self, max_rows: int) -> dict[str, Any]:
+        model, findings = self.checked.model, self.findings
+        notes, in_use = model.column_notes_, _in_use(self.checked)
+        return {
+            **self._verdict(),
+            **self._episodes(),
+            "model": model,
+            "method": type(model).__name__,
+            "findings": findings,
+            "is_log": self._is_log,
+            "n_rows": len(findings.scores),
+            "n_flagged": len(findings.reasons),
+            "timeline": self._timeline,
+            "tallies": self._tallies,
+            "chart": self._chart(Trace.of_findings(model, findings), findings.flagged, "large"),
+            "components": self._components(),
+            "faults": self._faults,
+            "sheet": self._faults
+            and listing.sheet(self.checked, findings, [*self._faults.values()]),
+            "contrasts": self._contrasts(),
+            "trends": self._trends(),
+            "label": self.checked.names and self.checked.names.title,
+            "rows": listing.flagged_rows(self.checked, findings, self._members(), max_rows),
+            "blind_spots": self._blind_spots(),
+            "set_apart": model.fitted_.set_apart,
+            "kinds": _grouped({name: in_use[name] for name in model.columns_ if name in in_use}),
+            "set_aside": _grouped({name: notes[name] for name in notes if name not in in_use}),
+            "assumptions": assumptions(model, findings),
+        }
+
+    @property
+    def _is_log(self) -> bool:
+        return self.checked.model.fitted_.log is not None
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline.of(self.checked, self.findings)
+
+    @cached_property
+    def _all_stretches(self) -> list[Stretch]:
+        return stretches(self.checked, self.findings, self._timeline)
+
+    @cached_property
+    def _stretches(self) -> list[Stretch]:
+        return sorted(foremost(self._all_stretches)[:_MOST_EPISODES], key=lambda each: each.number)
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, float, float]]:
+        places = self._timeline.places
+        return [(s.number, places[s.rows].min(), places[s.rows].max()) for s in self._stretches]
+
+    def _verdict(self) -> dict[str, Any]:
+        verdict, found = self.findings.judged, self._all_stretches
+        meaning = verdict.meaning
+        if verdict.episodes and found:  # the verdict's own count stops at the strongest
+            meaning = episodes_heading(len(found), found[-1].is_ongoing)
+        _, headline, *advice = re.split(r"^\w+[.:] |(?<=\.) (?=Fit on|Judge)", meaning)
+        if verdict.state == "abnormal":
+            mood = "alarm"
+        elif verdict.state == "inconclusive" or verdict.gaps:
+            mood = "doubt"
+        else:
+            mood = "chance" if self.findings.reasons else "clear"
+        return {"verdict": verdict, "headline": headline, "advice": advice, "mood": mood}
+
+    def _episodes(self) -> dict[str, Any]:
+        def charts(stretch: Stretch) -> list[RowChart]:
+            names = [each.column for each in stretch.culprits]
+            own = [each for each in self._spans if each[0] == stretch.number]
+            return [
+                RowChart.of_course(
+                    courses.around(self.checked, self.findings, stretch, name),
+                    *(self._timeline, "wide", True, own),
+                )
+                for name in names
+                if courses.can_be_drawn(self.checked, name)
+            ]
+
+        drawn = foremost(self._stretches)[:_MOST_DRAWN_EPISODES]
+        return {
+            "episodes": self._stretches,
+            "n_episodes": len(self._all_stretches),
+            "episode_charts": {each.number: charts(each) for each in drawn},
+        }
+
+    def _chart(self, trace: Trace, flagged: np.ndarray, size: str) -> RowChart:
+        is_line = isinstance(self.checked.model, MEWMA)
+        return RowChart(trace, flagged, self._timeline, size, None, is_line, self._spans)
+
+    def _components(self) -> list[RowChart]:
+        traces = component_traces(self.checked) if isinstance(self.checked.model, PCA) else {}
+        return [self._chart(each, each.beyond, "wide") for each in traces.values()]
+
+    @cached_property
+    def _tallies(self) -> list[Tally]:
+        checked, findings = self.checked, self.findings
+        ways = {"Columns most often to blame": groupings.by_column(findings)}
+        if len(kinds := groupings.by_kind(findings)) > 1:
+            ways["Kinds of reason"] = kinds
+        if findings.reasons and (name := groupings.group_column(checked, findings)):
+            ways[f"By {name}"] = groupings.by_level(checked, findings, name)
+        return [
+            Tally(title, _keyed(f"t{at}", groups), len(groups[_MOST_BARS:]))
+            for at, (title, groups) in enumerate(ways.items())
+            if groups
+        ]
+
+    @cached_property
+    def _faults(self) -> dict[str, Group]:
+        """Of records. A log's rows are told by their episodes, and chance flags have no kinds."""
+        if self._is_log or self._stretches or self.findings.verdict != "abnormal":
+            return {}
+        return _keyed("f", groupings.by_kind_and_column(self.findings))
+
+    def _members(self) -> dict[str, list[int]]:
+        """The flagged rows of everything that can be chosen on the page, worst first."""
+        p = self.findings.p_values
+        groups = self._faults | {k: g for each in self._tallies for k, g in each.groups.items()}
+        return {key: group.rows for key, group in groups.items()} | {
+            f"e{each.number}": each.flagged[np.argsort(p[each.flagged], kind="stable")].tolist()
+            for each in self._stretches
+        }
+
+    def _contrasts(self) -> list[tuple[str, Histograms]]:
+        drift = [each for each in self.findings.judged.drift if each.column in self.checked.columns]
+        return [
+            (each.reason, Histograms(contrast(self.checked, each.column)))
+            for each in drift[:_MOST_CONTRASTS]
+        ]
+
+    def _trends(self) -> list[RowChart]:
+        """Of the columns that have drifted or are to blame. Episodes show the second already."""
+        checked, findings = self.checked, self.findings
+        names = [each.column for each in findings.judged.drift]
+        if not self._stretches or isinstance(checked.model, MEWMA):
+            names = [
+                *dict(findings.drivers()[: _MOST_TRENDS // 2]),
+                *names,
+                *dict(findings.drivers()),
+            ]
+        names = [name for name in dict.fromkeys(names) if name in checked.measurements]
+        log = checked.model.fitted_.log
+        is_line = log is not None and log.clock.group is None and len(checked.rows) <= _MOST_JOINED
+        return [
+            RowChart.of_course(
+                courses.throughout(checked, findings, name),
+                self._timeline,
+                "wide" if len(names) == 1 else "small",
+                is_line,
+                self._spans,
+            )
+            for name in names[:_MOST_TRENDS]
+        ]
+
+    def _blind_spots(self) -> list[BlindSpot]:
+        model = self.checked.model
+        if model.fitted_.baseline is None or len(self.checked.columns) > _MOST_PROBED_COLUMNS:
+            return []
+        return blind_spots(model)
 
 
-def check_page(checked: Checked, findings: Findings, max_rows: int) -> dict[str, Any]:
-    model, n_rows, n_flagged = checked.model, len(findings.scores), len(findings.reasons)
-    verdict = findings.judged
-    drivers, notes, watched = findings.drivers(), model.column_notes_, set(checked.columns)
-    return {
-        "model": model,
-        "method": type(model).__name__,
-        "findings": findings,
-        "n_rows": n_rows,
-        "n_flagged": n_flagged,
-        "verdict": verdict,
-        "mood": _MOODS.get(verdict.state, "chance" if n_flagged else "clear"),
-        "drivers": drivers[:_MOST_DRIVERS],
-        "n_drivers": len(drivers),
-        "chart": RowChart(Trace.of_findings(model, findings), findings.flagged, checked.times),
-        "trends": _trends(
-            checked, findings, [*dict(drivers) | {each.column: 0 for each in verdict.drift}]
-        ),
-        "label": checked.names and checked.names.title,
-        "rows": _flagged_rows(checked, findings, max_rows),
-        "kinds": _grouped(model.columns_),
-        "set_aside": _grouped({name: notes[name] for name in notes if name not in watched}),
-        "assumptions": assumptions(model, findings),
-    }
+def _keyed(prefix: str, groups: list[Group]) -> dict[str, Group]:
+    return {f"{prefix}-{at}": group for at, group in enumerate(groups[:_MOST_BARS])}
 
 
-def _trends(checked: Checked, findings: Findings, blamed: list[str]) -> list[RowChart]:
-    charts = []
-    for name in [name for name in blamed if name in checked.measurements][:_MOST_TRENDS]:
-        j = checked.columns.index(name)
-        mean, sd = checked.normal(j)
-        trace, band = (
-            Trace.of_column(name, checked.numbers(j), mean, sd),
-            (mean - 3 * sd, mean + 3 * sd),
-        )
-        charts.append(RowChart(trace, findings.flagged, None, small=True, band=band))
-    return charts
-
-
-def _flagged_rows(checked: Checked, findings: Findings, max_rows: int) -> list[FlaggedRow]:
-    worst = findings.worst(max_rows)
-    if not worst:
-        return []
-    return [
-        FlaggedRow(
-            row,
-            checked.names.at(row) if checked.names else "",
-            float(findings.scores[row]),
-            float(findings.p_values[row]),
-            [reason.text for reason in findings.reasons[row]],
-            _cells(checked, row, blame, findings.blamed(row)),
-        )
-        for row, blame in zip(worst, checked.blame(np.array(worst)), strict=True)
-    ]
-
-
-def _cells(checked: Checked, row: int, blame: Floats, named: list[str]) -> list[Cell]:
-    """The cells that the reasons name, then others that share the blame."""
-    shares = blame / (blame.max() or 1)
-    suspects = [j for j in np.argsort(-shares)[:_MOST_CELLS].tolist() if shares[j] >= _LEAST_BLAME]
-    chosen = list(dict.fromkeys([*map(checked.columns.index, named), *suspects]))[:_MOST_CELLS]
-    return [
-        Cell(
-            checked.columns[j],
-            checked.observed(row, j),
-            checked.usual(row, j),
-            float(shares[j]),
-            checked.columns[j] in named,
-        )
-        for j in sorted(chosen, key=lambda j: -shares[j])
-    ]
+def _in_use(checked: Checked) -> dict[str, str]:
+    """Each column that the model uses, with its kind or its role."""
+    fitted = checked.model.fitted_
+    uses = {c.name: c.kind if c.watched else c.role for c in fitted.schema.columns}
+    uses |= dict.fromkeys(fitted.log.clock.columns if fitted.log else (), "clock")
+    return {name: use for name, use in uses.items() if use not in ("set aside", "group", "time")}
 
 
 def _grouped(by_name: dict[str, str]) -> dict[str, list[str]]:

@@ -18,6 +18,7 @@ def comparison_page(comparison: Comparison) -> dict[str, Any]:
     return {
         "comparison": comparison,
         "methods": methods,
+        "chance": comparison.chance,
         "n_draws": max(map(len, comparison.trials.values()), default=0),
         "level": [each["method"] for each in methods[1:] if _level(comparison, methods[0], each)],
     }

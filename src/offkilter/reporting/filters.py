@@ -14,11 +14,11 @@ def clip(text: str, most: int = 80) -> str:
 
 
 def sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}."
+    return f"{text[:1].upper()}{text[1:].removesuffix('.')}."
 
 
 def reason(text: str) -> str:
-    return clip(re.sub(r"(expected \S+) \+/- ", "\\1\u00a0±\u00a0", text), 300)
+    return clip(re.sub(r"((?:expected|against) \S+) \+/- ", "\\1\u00a0±\u00a0", text), 300)
 
 
 def number(value: float) -> str:
@@ -29,8 +29,24 @@ def p_value(p: float) -> str:
     return tick_text(float(f"{p:.2g}")) if p > SMALLEST_P else f"< {tick_text(SMALLEST_P)}"
 
 
+def odds(p: float) -> str:
+    return f"1 in {float(f'{1 / p:.2g}'):,.0f}" if p > 1e-6 else "under 1 in a million"
+
+
+def after(text: str, name: str) -> str:
+    """A reason without the name that it begins with, to stand behind that name."""
+    return text.removeprefix(name) if text.startswith((f"{name} ", f"{name}'s ")) else f": {text}"
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
 FILTERS: dict[str, Callable[..., str]] = {
     **{each.__name__: each for each in (clip, sentence, reason, number, p_value, percent, listed)},
+    "odds": odds,
+    "after": after,
+    "counted": counted,
     "thousands": "{:,}".format,
     "place": "{:.2f}%".format,
 }

@@ -16,11 +16,12 @@ from offkilter.detectors.parameters import require_count
 from offkilter.errors import OffkilterError
 from offkilter.evaluation.results import Comparison
 from offkilter.explain.findings import Findings
-from offkilter.reporting.check_page import check_page
+from offkilter.reporting.check_page import CheckPage
 from offkilter.reporting.checked import Checked
 from offkilter.reporting.comparison_page import comparison_page
+from offkilter.reporting.destination import check_report_path
 from offkilter.reporting.filters import FILTERS
-from offkilter.tables.writing import Destination, atomic_write, check_path
+from offkilter.tables.writing import Destination, atomic_write
 
 _MOST_BYTES = 4_500_000
 
@@ -52,6 +53,7 @@ class Report:
         -------
         >>> ok.report(ok.Hotelling().fit(good), today).save("line3.html")
         """
+        check_report_path(path)
         with atomic_write(path) as file:
             file.write(self._bytes())
 
@@ -99,7 +101,7 @@ def report(
     True
     """
     if path is not None:
-        check_path(path)
+        check_report_path(path)
     if isinstance(subject, Comparison):
         if not (X is None and fdr is None and findings is None):
             raise OffkilterError("A comparison takes no table. Call report(comparison, path=...).")
@@ -109,7 +111,7 @@ def report(
     else:
         require_count("max_rows", max_rows)
         checked = Checked(subject, X)
-        content = check_page(checked, _findings(checked, findings, fdr), max_rows)
+        content = CheckPage(checked, _findings(checked, findings, fdr)).content(max_rows)
         page = _within_size(title or "Check for abnormal rows", content)
     if path is not None:
         page.save(path)

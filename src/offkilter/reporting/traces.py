@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Mask
 from offkilter.detectors.base import Detector
 from offkilter.explain.findings import Findings
 from offkilter.reporting.scale import Scale, tick_text
@@ -22,6 +22,7 @@ class Trace:
     scale: Scale
     limit: float | None = None
     in_p_values: bool = False  # the values are then -log10 p
+    levels: tuple[str, ...] = ()  # of a category, whose values count among these
 
     @classmethod
     def of_scores(cls, model: Detector, scores: Floats, limit: float) -> Trace:
@@ -60,12 +61,19 @@ class Trace:
         return cls(name, values, Scale.around(mean - 3.5 * sd, mean + 3.5 * sd, values, (1, 1)))
 
     @property
+    def beyond(self) -> Mask:
+        assert self.limit is not None
+        return self.values > self.limit
+
+    @property
     def limit_text(self) -> str:
         assert self.limit is not None
         value = f"{10**-self.limit:.2g}" if self.in_p_values else f"{self.limit:.4g}"
         return f"limit {tick_text(float(value))}"
 
     def ticks(self, n: int = 7) -> dict[float, str]:
+        if self.levels:
+            return dict(enumerate(self.levels))
         if not self.in_p_values:
             return {value: tick_text(value) for value in self.scale.ticks(n)}
         powers = {round(value) for value in self.scale.ticks(n, least_step=1.0)}

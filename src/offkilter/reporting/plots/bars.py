@@ -13,7 +13,7 @@ from offkilter.detectors.hotelling.signal_to_noise import FeatureSelection
 from offkilter.detectors.parameters import require, require_count
 from offkilter.reporting.checked import Checked, require_kind
 from offkilter.reporting.palette import FLAGGED, INK, NORMAL, PALE
-from offkilter.reporting.plots.style import label, legend, name_rows, short, styled, verbatim
+from offkilter.reporting.plots.style import bar_axes, label, legend, short, verbatim
 from offkilter.tables.frames import as_polars
 from offkilter.tables.schema import Selection
 
@@ -52,10 +52,12 @@ def blame(
     shares = values / (values.max() or 1)
     order = np.argsort(-shares, kind="stable")[:top].tolist()
 
-    ax = _bar_axes(ax, [checked.columns[j] for j in order])
+    ax = bar_axes(ax, [checked.columns[j] for j in order])
     ax.barh(range(len(order)), shares[order], _BAR, color=FLAGGED)
     lines = [(-0.85, "observed", "expected")]
-    lines += [(y, checked.observed(at, j), expected[j]) for y, j in enumerate(order)]
+    lines += [
+        (y, checked.observed(at, checked.columns[j]), expected[j]) for y, j in enumerate(order)
+    ]
     for y, seen, usual in lines:
         look: dict[str, Any] = {"ha": "right", "va": "center", "size": 9, "color": INK}
         look["weight"] = "bold" if y < 0 else "normal"
@@ -96,7 +98,7 @@ def sn_ratios(
     group, median = table["sn"].to_numpy(), table["median"].to_numpy()
     finite = np.append(group, median)[np.isfinite(np.append(group, median))]
     floor = finite.min(initial=0) - 0.15 * max(np.ptp(np.append(finite, 0)), 1)
-    ax = _bar_axes(ax, table["column"].to_list())
+    ax = bar_axes(ax, table["column"].to_list())
     bars = ax.barh(range(len(group)), np.maximum(group, floor), _BAR, color=(NORMAL, 0.75))
     # A row at the mean gives minus infinity. Its bar is hollow, and runs past the others.
     for y in np.flatnonzero(np.isneginf(group)):
@@ -129,7 +131,7 @@ def gains(selection: FeatureSelection, *, ax: Axes | None = None) -> Axes:
     >>> ax = ok.plot.gains(ok.MahalanobisTaguchi().fit(good).select_features(today[1:]))
     """
     require_kind(selection, FeatureSelection, "gains")
-    ax = _bar_axes(ax, selection.columns)
+    ax = bar_axes(ax, selection.columns)
     colours = [NORMAL if name in selection.selected else PALE for name in selection.columns]
     bars = ax.barh(range(len(colours)), selection.gains, _BAR, color=colours)
     ax.bar_label(
@@ -139,10 +141,4 @@ def gains(selection: FeatureSelection, *, ax: Axes | None = None) -> Axes:
     ax.margins(x=0.18)
     legend(ax, [(Patch(color=NORMAL), "selected"), (Patch(color=PALE), "dropped")])
     label(ax.xaxis, "gain in SN ratio (dB)")
-    return ax
-
-
-def _bar_axes(ax: Axes | None, names: list[str]) -> Axes:
-    ax = styled(ax, (7.5, min(1.5 + 0.32 * len(names), 40)), grid="x")
-    name_rows(ax, names)
     return ax

@@ -33,12 +33,14 @@ def roc(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     require_kind(comparison, Comparison, "roc")
     methods, curves = comparison.summary.select("method", "roc_auc").rows(), comparison.roc
     ax = styled(ax, (6, 5.4), grid="both")
-    ax.plot([0, 1], [0, 1], color=PALE, linewidth=1, linestyle=":")
+    guessing = ax.plot([0, 1], [0, 1], color=PALE, linewidth=1, linestyle=":")[0]
     entries: Entries = []
     for (name, auc), (colour, dashes) in zip(methods, line_styles(len(methods)), strict=True):
         x, y = np.array([(0, 0), *curves.filter(method=name).drop("method").rows()]).T
         line = ax.plot(x, y, color=colour, dashes=dashes, zorder=2 + auc, linewidth=1.6)[0]
         entries.append((line, f"{short(name)} ({auc:.3f})"))
+    if lucky := comparison.chance.get("lucky_roc_auc"):
+        entries.append((guessing, f"guessing (0.500, by luck {lucky:.3f})"))
     legend(ax, entries, loc="lower right", title="method (AUC)", title_fontsize=9)
     ax.set(xlim=(-0.01, 1), ylim=(0, 1.01))
     for axis, text in (ax.xaxis, "normal rows flagged"), (ax.yaxis, "abnormal rows found"):

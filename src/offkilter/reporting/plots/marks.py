@@ -23,7 +23,12 @@ _SHAPES = "o^svDPX*<>ph"
 
 
 def draw_rows(
-    ax: Axes, x: Floats, y: Floats, flagged: Mask, groups: dict[str, Mask] | None = None
+    ax: Axes,
+    x: Floats,
+    y: Floats,
+    flagged: Mask,
+    groups: dict[str, Mask] | None = None,
+    words: tuple[str, str] = ("not flagged", "flagged"),
 ) -> Entries:
     """Flagged rows are filled, and share one colour. Groups differ in shape.
 
@@ -33,8 +38,8 @@ def draw_rows(
     plain = {"markerfacecolor": "none", "markersize": size, "alpha": 0.8}
     marked = {"color": FLAGGED, "markersize": max(size * 1.1, 2.5), "markeredgewidth": 0.5}
     entries = [
-        _entry("not flagged", ~flagged, "o", MUTED if groups else NORMAL),
-        _entry("flagged", flagged, "o", FLAGGED),
+        _entry(words[0], ~flagged, "o", MUTED if groups else NORMAL),
+        _entry(words[1], flagged, "o", FLAGGED),
     ]
     looks = zip(_SHAPES, cycle(GROUPS))
     everyone = {"": np.ones(len(x), bool)}

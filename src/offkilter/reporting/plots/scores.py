@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from scipy import special
 
 from offkilter.arrays import Floats
@@ -17,9 +15,13 @@ from offkilter.explain.verdict import percent
 from offkilter.reporting.checked import Checked, require_kind
 from offkilter.reporting.palette import FLAGGED, MUTED, NORMAL
 from offkilter.reporting.plots.marks import Entries, draw_rows
+from offkilter.reporting.plots.over_time import chart
 from offkilter.reporting.plots.style import LIMIT_LINE, label, legend, short, show_trace, styled
 from offkilter.reporting.scale import Scale
-from offkilter.reporting.traces import MOST_ROWS_JOINED, Trace
+from offkilter.reporting.stretches import stretches
+from offkilter.reporting.timeline import Timeline
+from offkilter.reporting.traces import Trace
+from offkilter.tables.clock import Clock
 
 # Only this spelling of a date is sure to be read rightly.
 _ISO_DATE = r"^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
@@ -33,7 +35,7 @@ def control_chart(
     fdr: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each row's score over row order, with the limit.
+    """Each row's score and the limit, over row order. A log has its times and its episodes.
 
     Where p-values decide the flags, as they do with `fdr`, they are drawn in place of the scores.
 
@@ -52,24 +54,14 @@ def control_chart(
     """
     checked = Checked(model, X)
     findings = checked.flags(fdr)
-    trace, n_rows = Trace.of_findings(model, findings), len(findings.scores)
-    x, dated = (np.arange(1.0, n_rows + 1), False) if time is None else _times(checked, time)
-    ax = styled(ax, (9, 4))
-    show_trace(ax, "y", trace)
-    if n_rows <= MOST_ROWS_JOINED:
-        order = np.argsort(x, kind="stable")
-        ax.plot(x[order], trace.values[order], color=NORMAL, alpha=0.25, linewidth=0.8)
-    entries = draw_rows(ax, x, trace.values, findings.flagged)
-    legend(ax, [*entries, (ax.axhline(trace.limit or 0.0, **LIMIT_LINE), trace.limit_text)])
-    ax.margins(x=0.015)
-    if dated:
-        ax.xaxis_date()
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
-    elif time is None:
-        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
-        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    label(ax.xaxis, "row" if time is None else short(time) if isinstance(time, str) else "time")
-    return ax
+    if time is not None:
+        timeline = _given_times(checked, time)
+    elif model.fitted_.log is not None:
+        timeline = Timeline.of(checked, findings)
+    else:
+        timeline = Timeline.of_rows(len(findings.scores))
+    found = stretches(checked, findings, timeline) if model.fitted_.log else []
+    return chart(ax, Trace.of_findings(model, findings), findings.flagged, timeline, found)
 
 
 def score_distribution(
@@ -150,14 +142,14 @@ def _chi_square_quantiles(n: int, dof: int) -> Floats:
     return np.interp(np.arange(n), ranks, special.chdtri(dof, 1 - (ranks + 0.5) / n))
 
 
-def _times(checked: Checked, time: Any) -> tuple[Floats, bool]:
-    """Places along the axis, and whether they stand for dates."""
+def _given_times(checked: Checked, time: Any) -> Timeline:
+    name = short(time) if isinstance(time, str) else "time"
     series = checked.for_each_row(time, "time")
     if series.has_nulls():
         row = series.is_null().arg_true()[0]
         raise OffkilterError(f"time is blank in row {row + 1:,}. Fill it in, or leave time out.")
     if series.dtype.is_numeric():
-        return series.cast(float).to_numpy(), False
+        return Timeline(series.cast(float).to_numpy(), Clock((name,)))
     if series.dtype == pl.String and series.str.contains(_ISO_DATE).all():
         local = series.str.replace(r"(Z|[+-]\d\d:\d\d)$", "").str.to_datetime(strict=False)
         series = series if local.has_nulls() else local
@@ -166,4 +158,6 @@ def _times(checked: Checked, time: Any) -> tuple[Floats, bool]:
             f"time must hold dates or numbers, not {str(series[0])[:40]!r}. Convert it, or read "
             "the file with offkilter.read_table."
         )
-    return dates.date2num(series.cast(pl.Datetime).dt.replace_time_zone(None).to_numpy()), True
+    wall = series.cast(pl.Datetime("us")) if series.dtype == pl.Date else series
+    seconds = wall.dt.replace_time_zone(None).dt.epoch("us").to_numpy() / 1e6
+    return Timeline(seconds, Clock((name,), is_dated=True))

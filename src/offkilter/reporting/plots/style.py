@@ -69,10 +69,12 @@ def show_trace(ax: Axes, which: str, trace: Trace) -> None:
     axis, scale = getattr(ax, f"{which}axis"), trace.scale
     if scale.compressed:
         getattr(ax, f"set_{which}scale")("function", functions=(scale.forward, scale.inverse))
-    if scale.compressed or trace.in_p_values:
+    if scale.compressed or trace.in_p_values or trace.levels:
         ticks = trace.ticks()
         axis.set_major_locator(FixedLocator(list(ticks)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: ticks.get(value, f"{value:g}")))
+    if trace.levels:
+        verbatim(axis.get_ticklabels())
     getattr(ax, f"set_{which}lim")(*scale.spaced(2))
     label(axis, short(trace.name) + " (far values compressed)" * scale.compressed)
 
@@ -96,6 +98,12 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **place: Any) -> Non
     for text, (_, words) in zip(texts, entries, strict=True):
         text.set(text=words, color=INK)
     verbatim(texts)
+
+
+def bar_axes(ax: Axes | None, names: Sequence[str]) -> Axes:
+    ax = styled(ax, (7.5, min(1.5 + 0.32 * len(names), 40)), grid="x")
+    name_rows(ax, names)
+    return ax
 
 
 def _n_columns(ax: Axes, labels: list[str]) -> int:

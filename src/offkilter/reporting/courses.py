@@ -1,0 +1,210 @@
+"""One column over time, beside what was expected of it."""
+
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from offkilter.arrays import Floats, Ints, Mask
+from offkilter.explain.findings import Findings
+from offkilter.logs.cycles import without_cycles
+from offkilter.reporting.checked import Checked
+from offkilter.reporting.scale import Scale
+from offkilter.reporting.stretches import Stretch
+from offkilter.reporting.traces import Trace
+
+WIDTH = 3.0  # of the band on each side, in standard deviations
+_LEAST_SHOWN, _SHOWN_SHARE = 36, 0.6  # rows on each side of an episode
+_FURTHER_ROWS = 150  # on each side, unseen, that give the band its width and a past
+_FEWEST_CALM, _CLEARLY_CLOSER = 10, 0.7
+_MOST_LEVELS = 5
+_MOST_CELLS = 5_000_000  # beyond this, a band over the whole table would be slow and a smear
+
+
+class Course(NamedTuple):
+    trace: Trace
+    rows: Ints  # of the table, in time order
+    blamed: Mask  # those of them that were flagged for this column
+    band: tuple[Floats, Floats] | None
+    note: str = ""
+
+
+def around(checked: Checked, findings: Findings, stretch: Stretch, name: str) -> Course:
+    """Through an episode, with some time before and after. In a log of several groups, it is the
+    one that was flagged most for this column."""
+    order, note = stretch.order, ""
+    places = np.arange(len(order))
+    if (group := _log_group(checked)) is not None:
+        levels, own = checked.levels(group), stretch.flagged
+        own = own[_blames(findings, own, name)] if _blames(findings, own, name).any() else own
+        level = levels.gather(own).mode().sort()[0]
+        places, note = places[(levels == level).to_numpy()[order]], f"{group} {level}"
+    first, stop = np.searchsorted(places, [stretch.first, stretch.last + 1])
+    margin = max(_LEAST_SHOWN, int(_SHOWN_SHARE * (stop - first)))
+    begin = max(first - margin - _FURTHER_ROWS, 0)
+    rows = order[places[begin : stop + margin + _FURTHER_ROWS]]
+    calm = ~findings.flagged[rows]
+    calm[first - begin : stop - begin] = False
+    shown = slice(max(first - margin, 0) - begin, stop + margin - begin)
+    suspects = [each.column for each in stretch.culprits]
+    course = _course(checked, findings, name, rows, calm, shown, suspects)
+    return course._replace(note=", ".join(filter(None, [note, course.note])))
+
+
+def throughout(checked: Checked, findings: Findings, name: str) -> Course:
+    """Over the whole table. Outside a log, the band is the range of the training rows."""
+    n_rows, trace = len(findings.scores), findings._trace
+    rows = np.arange(n_rows) if trace is None else trace.rows.ordered.order
+    is_one_log = trace is not None and _log_group(checked) is None
+    if is_one_log and n_rows * len(checked.columns) <= _MOST_CELLS:
+        return _course(checked, findings, name, rows, ~findings.flagged[rows], slice(None), [])
+    values, blamed = checked.values(name, rows), _blames(findings, rows, name)
+    if not checked.is_seen_as_written(name):
+        return Course(_trace(name, values, None), rows, blamed, None)
+    mean, sd = checked.normal(checked.columns.index(name))
+    band = np.full(n_rows, mean - WIDTH * sd), np.full(n_rows, mean + WIDTH * sd)
+    return Course(Trace.of_column(name, values, mean, sd), rows, blamed, band)
+
+
+def can_be_drawn(checked: Checked, name: str) -> bool:
+    kind = checked.model.columns_.get(name)
+    return (
+        name in checked.by_name and kind not in ("time", "identifier") and not checked.has_subgroups
+    )
+
+
+def _log_group(checked: Checked) -> str | None:
+    log = checked.model.fitted_.log
+    return log.clock.group if log is not None and log.clock.group in checked.by_name else None
+
+
+def _blames(findings: Findings, rows: Ints, name: str) -> Mask:
+    blamed = findings.flagged[rows].copy()
+    blamed[blamed] = [
+        row in findings.reasons and name in findings.blamed(row) for row in rows[blamed].tolist()
+    ]
+    return blamed
+
+
+def _course(
+    checked: Checked,
+    findings: Findings,
+    name: str,
+    rows: Ints,
+    calm: Mask,
+    shown: slice,
+    suspects: Sequence[str],
+) -> Course:
+    blamed, log, note = _blames(findings, rows[shown], name), checked.model.fitted_.log, ""
+    if not checked.holds_numbers(name):
+        return Course(_of_levels(checked, name, rows[shown]), rows[shown], blamed, None)
+    if log is not None and log.smoothing is not None:
+        j, factor = checked.columns.index(name), log.smoothing.factor
+        mean, sd, note = log.smoothing.means[j], checked.normal(j)[1] / factor, "moving average"
+        values = mean + (checked.seen_numbers(j)[rows] - mean) / factor
+        centre = np.full(len(rows), mean)
+    else:
+        values = checked.values(name, rows)
+        centre, sd = _closest(checked, findings, name, rows, calm, suspects)
+    band = centre[shown] - WIDTH * sd, centre[shown] + WIDTH * sd
+    return Course(_trace(name, values[shown], band), rows[shown], blamed, band, note)
+
+
+def _closest(
+    checked: Checked, findings: Findings, name: str, rows: Ints, calm: Mask, suspects: Sequence[str]
+) -> tuple[Floats, float]:
+    """What is expected, and its standard deviation: the training rows' own, unless the row or the
+    time of day says clearly more about the calm rows."""
+    values, log = checked.values(name, rows), checked.model.fitted_.log
+    calm = calm & ~np.isnan(values)
+    mean, sd = (
+        checked.normal(checked.columns.index(name)) if name in checked.columns else (0, np.nan)
+    )
+    ways = [_from_row(checked, name, rows, suspects), _from_cycles(checked, findings, name, rows)]
+    centres = [each for each in ways if each is not None]
+    if not checked.is_seen_as_written(name):
+        plain = np.full(len(rows), np.median(values[calm]) if calm.any() else np.nan)
+        if calm.sum() < _FEWEST_CALM:
+            is_in_own_units = log is None or log.streams is None
+            return (centres or [plain])[0], sd if is_in_own_units else np.nan
+        return min(_measured(centres or [plain], values, calm), key=lambda each: each[1])
+    plain = np.full(len(rows), mean)
+    if calm.sum() < _FEWEST_CALM or not centres:
+        return plain, sd * (name in checked.measurements)
+    (_, about_mean), *others = _measured([plain, *centres], values, calm)
+    best = min(others, key=lambda each: each[1])
+    is_closer = best[1] < _CLEARLY_CLOSER * min(about_mean, sd)
+    return best if is_closer else (plain, sd * (name in checked.measurements))
+
+
+def _measured(centres: list[Floats], values: Floats, calm: Mask) -> list[tuple[Floats, float]]:
+    return [(centre, _spread((values - centre)[calm])) for centre in centres]
+
+
+def _spread(errors: Floats) -> float:
+    """About 0. A few wild ones do not widen it."""
+    sizes = abs(errors[np.isfinite(errors)])
+    if not len(sizes):
+        return np.inf
+    return float(np.hypot.reduce(sizes.clip(max=np.quantile(sizes, 0.99))) / np.sqrt(len(sizes)))
+
+
+def _from_row(checked: Checked, name: str, rows: Ints, suspects: Sequence[str]) -> Floats | None:
+    """The other suspects are left blank, since one wrong sensor would excuse another."""
+    if checked.cells is None:
+        return None
+    table = pl.DataFrame({key: cells[rows] for key, cells in checked.by_name.items()})
+    others = [key for key in suspects if key != name and key in checked.measurements]
+    table = table.with_columns(pl.lit(None, pl.Float64).alias(key) for key in others)
+    with warnings.catch_warnings(action="ignore"):
+        expected = checked.model.expected(table)
+    if name not in expected.columns:
+        return None
+    centre = expected[name].to_numpy()
+    # What is expected of a wandering column rests on its own value.
+    is_lost = np.isnan(checked.values(name, rows)) & (not checked.is_seen_as_written(name))
+    return np.where(is_lost | ~np.isfinite(centre), np.nan, centre)
+
+
+@np.errstate(all="ignore")
+def _from_cycles(checked: Checked, findings: Findings, name: str, rows: Ints) -> Floats | None:
+    log, trace = checked.model.fitted_.log, findings._trace
+    if log is None or trace is None or name not in checked.columns:
+        return None
+    places = trace.places[rows]
+    own, j = log.of_row(trace.rows, int(places[0])), checked.columns.index(name)
+    charts = own.charts
+    if charts is None or not any(j in charts.columns[each.columns] for each in charts.cycles):
+        return None
+    z = (trace.rows.numbers[places][:, charts.columns] - charts.means) / charts.scales
+    local, misfits = trace.rows.stamps.local[places], own.start().misfits
+    if len(misfits):
+        local = charts.cycles[0].aligned(z, local, misfits)
+    k = charts.columns.tolist().index(j)
+    left = without_cycles(z, local, charts.cycles)[0][:, k]
+    return checked.values(name, rows) - left * charts.scales[k]
+
+
+def _trace(name: str, values: Floats, band: tuple[Floats, Floats] | None) -> Trace:
+    """The axis is linear over the band and nearly all values."""
+    parts = [part[np.isfinite(part)] for part in (values, *(band or ()))]
+    ends = [
+        end
+        for part in parts
+        if len(part)
+        for end in np.quantile(part, [0.02, 0.98], method="nearest")
+    ]
+    low, high = float(min(ends, default=0)), float(max(ends, default=1))
+    return Trace(name, values, Scale.around(low, high, values, (1, 1)))
+
+
+def _of_levels(checked: Checked, name: str, rows: Ints) -> Trace:
+    levels = checked.levels(name).gather(rows).alias("level")
+    counts = levels.value_counts().sort("count", "level", descending=[True, False])
+    labels = counts["level"].head(_MOST_LEVELS).to_list()
+    heights = levels.replace_strict(labels, range(len(labels)), default=len(labels)).to_numpy()
+    labels += ["others"] * (counts.height > len(labels))
+    scale = Scale.around(-0.4, len(labels) - 0.6, np.empty(0))
+    return Trace(name, heights.astype(float), scale, levels=tuple(labels))

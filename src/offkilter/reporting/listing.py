@@ -1,0 +1,128 @@
+"""Flagged rows with their cells, as a page lists them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import islice, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from offkilter.arrays import Floats
+from offkilter.explain.findings import Findings
+from offkilter.reporting.checked import Checked
+from offkilter.reporting.groupings import Group
+
+DIGITS = 8  # of a cell; the page's search rounds a number in the same way
+_MOST_SUSPECTS, _MOST_CELLS, _MOST_SHEET_COLUMNS = 5, 48, 8
+_LEAST_BLAME = 0.1  # of the row's largest
+_FROM_EACH_GROUP, _EXAMPLES = 15, 3
+
+
+class Suspect(NamedTuple):
+    column: str
+    observed: str
+    usual: str
+    blame: float  # as a share of the row's largest
+    named: bool  # by a reason
+
+
+class Cell(NamedTuple):
+    column: str
+    text: str
+    is_suspect: bool
+
+
+class FlaggedRow(NamedTuple):
+    position: int
+    rank: int  # from the worst
+    name: str
+    score: float
+    p_value: float
+    reasons: list[str]
+    suspects: list[Suspect]
+    cells: list[Cell]
+    keys: list[str]  # of the groups that it is in
+
+
+class Sheet(NamedTuple):
+    """The worst rows of each group, in the few columns that matter."""
+
+    columns: list[str]
+    parts: list[tuple[Group, dict[int, list[Cell]]]]
+
+
+def flagged_rows(
+    checked: Checked, findings: Findings, groups: Mapping[str, Sequence[int]], most: int
+) -> list[FlaggedRow]:
+    """Those most worth listing come first. Up to half are the worst of each of `groups`, so that
+    one common fault does not crowd out the others."""
+    worst = findings.worst()
+    in_turn = zip_longest(*(rows[:_FROM_EACH_GROUP] for rows in groups.values()))
+    fair = dict.fromkeys(row for turn in in_turn for row in turn if row is not None)
+    chosen = list(dict.fromkeys([*worst[:1], *islice(fair, most // 2), *worst[:most]]))[:most]
+    if not chosen:
+        return []
+    ranks, keys = {row: rank for rank, row in enumerate(worst)}, defaultdict(list)
+    for key, rows in groups.items():
+        for row in set(chosen).intersection(rows):
+            keys[row].append(key)
+    cells = _cells(checked, findings, chosen, _columns(checked, findings, chosen, _MOST_CELLS))
+    return [
+        FlaggedRow(
+            row,
+            ranks[row],
+            checked.names.at(row) if checked.names else "",
+            float(findings.scores[row]),
+            float(findings.p_values[row]),
+            [reason.text for reason in findings.reasons[row]],
+            _suspects(checked, row, blame, findings.blamed(row)),
+            cells[row],
+            keys[row],
+        )
+        for row, blame in zip(chosen, checked.blame(np.array(chosen)), strict=True)
+    ]
+
+
+def sheet(checked: Checked, findings: Findings, groups: list[Group]) -> Sheet:
+    rows = [row for each in groups for row in each.rows[:_EXAMPLES]]
+    columns = _columns(checked, findings, rows, _MOST_SHEET_COLUMNS)
+    cells = _cells(checked, findings, rows, columns)
+    return Sheet(columns, [(g, {row: cells[row] for row in g.rows[:_EXAMPLES]}) for g in groups])
+
+
+def _columns(checked: Checked, findings: Findings, rows: list[int], most: int) -> list[str]:
+    """In the table's order. If not all fit: the rows' names, chief suspects, and then others.
+    What the user asked to ignore stays out of a page that will be passed on."""
+    kinds = checked.model.columns_
+    names = [name for name in checked.by_name if kinds.get(name, "ignored") != "ignored"]
+    in_turn = zip_longest(*map(findings.blamed, rows))
+    wanted = [checked.names and checked.names.title, *(name for turn in in_turn for name in turn)]
+    known = set(names)
+    kept = set(islice(dict.fromkeys(name for name in wanted + names if name in known), most))
+    return [name for name in names if name in kept]
+
+
+def _cells(
+    checked: Checked, findings: Findings, rows: list[int], columns: list[str]
+) -> dict[int, list[Cell]]:
+    texts = {name: checked.texts(name, np.array(rows), DIGITS) for name in columns}
+    return {
+        row: [Cell(name, texts[name][at], name in blamed) for name in columns]
+        for at, (row, blamed) in enumerate(zip(rows, map(findings.blamed, rows), strict=True))
+    }
+
+
+def _suspects(checked: Checked, row: int, blame: Floats, named: list[str]) -> list[Suspect]:
+    """The cells that the reasons name, then others that share the blame."""
+    shares = dict(zip(checked.columns, (blame / (blame.max() or 1)).tolist(), strict=True))
+    shares |= dict.fromkeys(named[:1], 1.0)  # its past or its context may be what tells
+    ranked = sorted(shares, key=lambda name: -shares[name])[:_MOST_SUSPECTS]
+    chosen = dict.fromkeys([*named, *(name for name in ranked if shares[name] >= _LEAST_BLAME)])
+    found = [
+        Suspect(
+            *(name, checked.observed(row, name), checked.usual(row, name)),
+            *(shares.get(name, 0.0), name in named),
+        )
+        for name in islice(chosen, _MOST_SUSPECTS)
+    ]
+    return sorted(found, key=lambda each: -each.blame)

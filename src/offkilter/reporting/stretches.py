@@ -1,0 +1,86 @@
+"""A table's flagged episodes, as they are shown."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offkilter.arrays import Ints
+from offkilter.explain.findings import Findings
+from offkilter.explain.verdict import with_blame
+from offkilter.logs.rows import Pace
+from offkilter.monitoring.episodes import Blame, Episode, span
+from offkilter.reporting.checked import Checked
+from offkilter.reporting.timeline import Timeline, duration
+
+# Outside a log, flagged rows that merely stand near each other are no episode.
+_FEWEST_IN_A_RUN, _LEAST_DENSITY, _LEAST_DISTINCT = 10, 0.5, 0.9
+
+
+class Stretch(NamedTuple):
+    number: int  # from 1, in time order
+    order: Ints  # all of the table's rows, by time
+    first: int  # in that order
+    last: int
+    start: str
+    end: str
+    length: str
+    is_ongoing: bool
+    p_value: float
+    strength: float
+    flagged: Ints
+    culprits: list[Blame]
+
+    @property
+    def rows(self) -> Ints:
+        return self.order[self.first : self.last + 1]
+
+
+def stretches(checked: Checked, findings: Findings, timeline: Timeline) -> list[Stretch]:
+    """Those that `Detector.episodes` flags. Of rows that are judged alone, only the long runs."""
+    model, log, trace = checked.model, checked.model.fitted_.log, findings._trace
+    if findings._evidence is None or (log is None and not _may_have_runs(findings, timeline)):
+        return []
+    every = findings._episodes(Pace() if log is None else log.pace)
+    every = [each for each in every if log is not None or _is_a_run(each)]
+    p_values = model._monitored.episode_p_values(findings._evidence, every)
+    found = {each: p for each, p in zip(every, p_values, strict=True) if p < findings.alpha}
+    n_rows = len(findings.scores)
+    order = np.arange(n_rows) if trace is None else trace.rows.ordered.order
+    places = np.argsort(order)
+
+    def stretch(number: int, episode: Episode, p_value: float) -> Stretch:
+        first = int(places[episode.first_row]) if episode.first_row >= 0 else 0
+        last = int(places[episode.last_row])
+        if log is None:
+            start, end = timeline.text(first), timeline.text(last)
+            seconds = timeline.places[last] - timeline.places[first]
+        else:
+            (start, end), seconds = span(episode, log.clock), episode.end - episode.start
+        length = f"{last - first + 1:,} row{'s' * (last > first)}"
+        rows = order[episode.first_place : episode.last_place + 1]
+        return Stretch(
+            *(number, order, first, last, start, end),
+            duration(seconds) if timeline.clock.is_dated and seconds > 0 else length,
+            *(episode.is_ongoing(n_rows), p_value, episode.surprisal),
+            *(rows[findings.flagged[rows]], episode.culprits),
+        )
+
+    blamed = zip(with_blame(found, findings), found.values(), strict=True)
+    return [stretch(number, *each) for number, each in enumerate(blamed, 1)]
+
+
+def foremost(found: list[Stretch]) -> list[Stretch]:
+    """One that is still going on comes first, and then the strongest."""
+    return sorted(found, key=lambda each: (not each.is_ongoing, -each.strength))
+
+
+def _may_have_runs(findings: Findings, timeline: Timeline) -> bool:
+    """Records, such as the lines of one invoice, share their times."""
+    steps = np.diff(timeline.places)
+    in_order = len(steps) > 0 and np.mean(steps > 0) >= _LEAST_DISTINCT
+    return bool(in_order) and findings.verdict == "abnormal"
+
+
+def _is_a_run(episode: Episode) -> bool:
+    n_rows = episode.last_place - episode.first_place + 1
+    return episode.n_flagged >= max(_FEWEST_IN_A_RUN, _LEAST_DENSITY * n_rows)
