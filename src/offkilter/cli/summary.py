@@ -15,6 +15,7 @@ lazy from offkilter.explain.findings import Findings
 _WORST_ROWS = 10
 _DRIVERS = 5
 _MOST_COLUMNS = 12
+_ROLES = frozendict(given="Given, and never to blame", context="Context, and watched by rules")
 
 
 @dataclass
@@ -75,16 +76,16 @@ def model_lines(model: Any) -> list[str]:
     lines += _log_lines(model.fitted_)
     lines += [model.fitted_.group_note] * (model.fitted_.modes is not None)
     clock = model.fitted_.log.clock.columns if model.fitted_.log else ()
-    by_note: dict[tuple[bool, str], list[str]] = defaultdict(list)
-    for name, note in model.column_notes_.items():
-        constant = model.columns_[name] == "constant"
-        if (
-            model.columns_[name] != "number" and name not in clock
-        ):  # whose notes were given as warnings
-            by_note[constant, "" if constant else note].append(name)
-    for (constant, note), names in sorted(by_note.items()):
-        what = "Constant, and watched for a change" if constant else f"Set aside because {note}"
-        lines.append(f"{what}: {listed(names, 8)}.")
+    by_use: dict[str, list[str]] = defaultdict(list)
+    for column in model.fitted_.schema.columns:
+        if column.role in _ROLES:
+            by_use[_ROLES[column.role]].append(column.name)
+        elif column.kind == "constant":
+            by_use["Constant, and watched for a change"].append(column.name)
+        elif column.note and not column.watched and column.name not in clock:
+            by_use[f"Set aside because {column.note}"].append(column.name)
+    in_order = sorted(by_use, key=lambda use: (use.startswith("Constant"), use))
+    lines += [f"{use}: {listed(by_use[use], 8)}." for use in in_order]
     return lines
 
 

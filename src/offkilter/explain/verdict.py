@@ -66,7 +66,7 @@ def judge(model: Monitored, evidence: Evidence, n_flagged: int, fdr: float | Non
     if episodes := _episodes(model, evidence):
         return abnormal._replace(meaning=episodes[0], episodes=episodes[1:])
     if (by_rows := _by_rows(model, evidence)) or drift:
-        meaning = by_rows[0] if by_rows else "the table as a whole differs from the training rows"
+        meaning = by_rows[0] if by_rows else _differences(drift)
         grounds = [f"{each[0].upper()}{each[1:]}." for each in by_rows[1:]]
         return abnormal._replace(meaning=f"Abnormal: {meaning}.", grounds=grounds)
     blind, are_most = model.blind
@@ -159,6 +159,12 @@ def _worth_telling(drift: list[Drift]) -> list[Drift]:
         drift = whole + [each for each in drift[:-1] if " is frozen at " not in each.reason]
     # A dead sensor is told first, since no row shows it.
     return sorted(drift, key=lambda each: (not _is_of_blanks(each), each.p_value))
+
+
+def _differences(drift: list[Drift]) -> str:
+    names = [each.column for each in drift if each.column != WHOLE_ROWS]
+    where = f", in {listed(names)}" if names else ""
+    return f"the table as a whole differs from the training rows{where}"
 
 
 def _is_of_blanks(drift: Drift) -> bool:

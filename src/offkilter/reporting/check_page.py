@@ -26,6 +26,7 @@ from offkilter.reporting.traces import Trace
 
 _MOST_BARS, _MOST_TRENDS, _MOST_CONTRASTS = 6, 4, 6
 _MOST_EPISODES, _MOST_DRAWN_EPISODES = 200, 24
+_SOME_CHANCE = 2  # times the flags that are to be expected
 _MOST_JOINED = 1500  # rows of a log, in a small chart
 _MOST_PROBED_COLUMNS = 300  # the time of `sensitivity` grows with their square
 
@@ -106,7 +107,17 @@ class CheckPage:
             mood = "doubt"
         else:
             mood = "chance" if self.findings.reasons else "clear"
-        return {"verdict": verdict, "headline": headline, "advice": advice, "mood": mood}
+        # Flags that chance would give are no answer, and stay off the first screen.
+        findings = self.findings
+        are_few = len(findings.reasons) <= _SOME_CHANCE * findings.alpha * len(findings.scores)
+        is_by_chance = verdict.state == "normal" or (bool(verdict.drift) and are_few)
+        return {
+            "verdict": verdict,
+            "headline": headline,
+            "advice": advice,
+            "mood": mood,
+            "flags_lead": not (found or is_by_chance),
+        }
 
     def _episodes(self) -> dict[str, Any]:
         def charts(stretch: Stretch) -> list[RowChart]:
@@ -152,8 +163,9 @@ class CheckPage:
 
     @cached_property
     def _faults(self) -> dict[str, Group]:
-        """Of records. A log's rows are told by their episodes, and chance flags have no kinds."""
-        if self._is_log or self._stretches or self.findings.verdict != "abnormal":
+        """Of records. A log's rows are told by their episodes, and chance flags are all alike."""
+        is_chance = self.findings.verdict == "normal" and len(groupings.by_kind(self.findings)) < 2
+        if self._is_log or self._stretches or is_chance:
             return {}
         return _keyed("f", groupings.by_kind_and_column(self.findings))
 
@@ -185,6 +197,8 @@ class CheckPage:
             ]
         names = [name for name in dict.fromkeys(names) if name in checked.measurements]
         log = checked.model.fitted_.log
+        # Records that are judged in context have no one range to be drawn against.
+        names = [name for name in names if log is not None or checked.is_seen_as_written(name)]
         is_line = log is not None and log.clock.group is None and len(checked.rows) <= _MOST_JOINED
         return [
             RowChart.of_course(

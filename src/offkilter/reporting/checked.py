@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,16 +16,14 @@ from offkilter.explain.blame import blame_table
 from offkilter.explain.expected import expected_table
 from offkilter.explain.findings import Findings
 from offkilter.explain.verdict import percent, row_label
-from offkilter.native.matrices import LARGEST_NUMBER
 from offkilter.preprocessing.one_hot import MAX_SLOTS
-from offkilter.tables.frames import Cells, FrameStyle, as_cells, as_text
+from offkilter.reporting.own_table import OwnTable, cell_text
+from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import select
-from offkilter.tables.values import as_numbers
 from offkilter.wording import exact, measured, observed
 
 _GROSS = 4.0  # standard deviations
-_COMPARED_ROWS = 1000
 
 
 class Names(NamedTuple):
@@ -37,14 +34,6 @@ class Names(NamedTuple):
 
     def at(self, row: int) -> str:
         return cell_text(self.values[int(row)])
-
-
-def cell_text(value: Any, digits: int = 12) -> str:
-    if value is None or value != value:
-        return ""
-    if isinstance(value, float | np.floating):
-        return exact(float(value)) if value % 1 == 0 else exact(float(f"{value:.{digits}g}"))
-    return str(value)
 
 
 def require_kind(given: object, kinds: type | tuple[type, ...], plot: str) -> None:
@@ -91,67 +80,50 @@ class Checked:
             return self.model._prepare(self.cells)[0]
 
     @cached_property
-    def by_name(self) -> dict[str, np.ndarray | pl.Series]:
-        """The table's own columns, under the names that the model and its reasons use."""
-        if self.cells is None:
-            return self._kept_columns()
-        cells, schema = self.cells, self.model.fitted_.schema
-        is_named = schema.named and cells.names is not None
-        names = list(cells.labels if is_named else self.model.columns_)
-        for name in self.model.columns_.keys() - set(names):
-            with suppress(OffkilterError):
-                names[select(name, names, "column")[0]] = name
-        found = {name: cells.column(at) for at, name in enumerate(names)}
-        return found | dict(zip(self.columns, map(cells.column, schema.locate(cells)), strict=True))
-
-    def _kept_columns(self) -> dict[str, np.ndarray | pl.Series]:
-        """What a model keeps of its training table: the watched columns."""
-        schema, trace = self.model.fitted_.schema, vars(self.model).get("_own_trace")
-        kept: dict[str, np.ndarray | pl.Series] = {}
-        for j, column in enumerate(schema.watched):
-            if column.levels:
-                codes = self.rows.codes[:, j - schema.n_numbers] % (len(column.levels) + 1)
-                kept[column.name] = pl.Series([*column.levels, None]).gather(codes)
-            else:
-                own = self.numbers(j) if trace is None else trace.rows.given[trace.places, j]
-                kept[column.name] = own
-        return {name: kept[name] for name in self.model.columns_ if name in kept}
-
-    def values(self, name: str, rows: Ints | slice = slice(None)) -> Floats:
-        """A number column as the table has it, with NaN for a cell that is blank or unreadable."""
-        numbers = as_numbers(self.by_name[name][rows]).astype(float)
-        return np.where(abs(numbers) < LARGEST_NUMBER, numbers, np.nan)
-
-    def levels(self, name: str) -> pl.Series:
-        return as_text(self.by_name[name]).fill_null("blank")
-
-    def texts(self, name: str, rows: Ints, digits: int = 12) -> list[str]:
-        return [cell_text(value, digits) for value in pl.Series(self.by_name[name][rows])]
-
-    def is_seen_as_written(self, name: str) -> bool:
-        """Whether what the model knows of a number column is in the table's own terms."""
-        if name not in self._as_written:
-            rows = np.arange(0, len(self.rows), len(self.rows) // _COMPARED_ROWS + 1)
-            self._as_written[name] = name in self.columns and np.allclose(
-                _column(self.seen.only(rows), self.columns.index(name)),
-                self.values(name, rows),
-                atol=0,
-                equal_nan=True,
-            )
-        return self._as_written[name]
+    def source(self) -> Cells:
+        return self.cells or self.model._fitted_table().cells
 
     @cached_property
-    def _as_written(self) -> dict[str, bool]:
-        """A subgroup's means count as such."""
-        return dict.fromkeys(self.columns if self.has_subgroups else (), True)
+    def own(self) -> OwnTable:
+        return OwnTable.of(self.model.fitted_.schema, self.source)
+
+    def terms(self, name: str) -> str:
+        """What the method sees of a watched number, if that is not the cell itself."""
+        fitted, j = self.model.fitted_, self.columns.index(name)
+        log, period = fitted.log, fitted.schema.watched[j].period
+        if log is not None and log.smoothing is not None:
+            return "moving average, scaled to the spread of single rows"
+        if log is not None and log.streams is not None:
+            return f"in standard deviations of its {log.clock.group}"
+        is_change = log is not None and j in log.levels.columns
+        notes = {
+            "change from row to row": is_change,
+            "in standard deviations from what is expected": j in fitted.judged,
+            f"counted on past {exact(period)}": period and not is_change,
+        }
+        return ", ".join(note for note, holds in notes.items() if holds)
+
+    def is_seen_as_written(self, name: str) -> bool:
+        return name in self.columns and not self.terms(name)
+
+    def spread(self, name: str) -> float:
+        """A usual departure of a number, in its own units. NaN if each group has its own."""
+        fitted = self.model.fitted_
+        if name not in self.measurements:
+            return 0.0
+        j, context = self.columns.index(name), fitted.records and fitted.records.context
+        if fitted.log is not None and fitted.log.streams is not None:
+            return np.nan
+        unit = context.usual_spreads[context.places[j]] if context and j in fitted.judged else 1.0
+        return self.normal(j)[1] * float(unit)
 
     @property
     def has_subgroups(self) -> bool:
         return getattr(self.model, "subgroup", None) is not None
 
     def holds_numbers(self, name: str) -> bool:
-        columns = self.model.fitted_.schema.columns
-        return name in self.by_name and any(c.name == name and c.type == "number" for c in columns)
+        schema = self.model.fitted_.schema
+        return name in self.own and schema.columns[schema.positions[name]].type == "number"
 
     @cached_property
     def columns(self) -> list[str]:
@@ -165,7 +137,7 @@ class Checked:
     @cached_property
     def names(self) -> Names | None:
         """The identifier column, or else a pandas index that is more than a count."""
-        if self.cells and (label := row_label(self.model, self.cells.names or [])):
+        if label := row_label(self.model, self.source.names or []):
             return Names(label, self.column(label))
         style = FrameStyle.of(self.table) if self.cells else self.model._fitted_table().style
         index = style.index
@@ -175,10 +147,8 @@ class Checked:
 
     def column(self, key: str | int, option: str = "column") -> np.ndarray | pl.Series:
         """Any column of the table, watched or not."""
-        if self.cells is None:
-            raise OffkilterError(f"{option} names a column of the table. Pass the table too.")
-        names = self.cells.names or list(self.model.columns_)
-        return self.cells.column(select(key, names, option)[0])
+        names = self.source.names or list(self.model.columns_)
+        return self.source.column(select(key, names, option)[0])
 
     def for_each_row(self, given: Any, option: str) -> pl.Series:
         """The values of an option that is a column's name, or the values themselves."""
@@ -203,10 +173,7 @@ class Checked:
         return self.columns.index(name)
 
     def numbers(self, j: int) -> Floats:
-        """A number column, with NaN for a cell that is blank or unreadable."""
-        return _column(self.rows, j)
-
-    def seen_numbers(self, j: int) -> Floats:
+        """A number column as the method sees it, with NaN for a blank or unreadable cell."""
         return _column(self.seen, j)
 
     def normal(self, j: int) -> tuple[float, float]:
@@ -231,21 +198,22 @@ class Checked:
         codes = np.full((n_points, len(fitted.schema.n_levels)), -1, np.int32)
         return fitted.statistics(Rows(numbers, codes), self.model.n_jobs).reshape(grids[0].shape)
 
-    def blame(self, at: Ints) -> Floats:
-        blame = blame_table(self.model.fitted_, self.seen.only(at), self.model.n_jobs)
-        return np.column_stack([blame[name] for name in self.columns])
+    def blame(self, at: Ints) -> dict[str, Floats]:
+        return blame_table(self.model.fitted_, self.seen.only(at), self.model.n_jobs)
 
     def observed(self, row: int, name: str) -> str:
         """A cell, to the precision that its column warrants. In a subgroup, the mean."""
         at = np.array([row])
-        if name not in self.by_name:
+        if name not in self.own:
             return ""
         if name in self.measurements:
             j = self.columns.index(name)
-            own = _column(self.rows.only(at), j) if self.has_subgroups else self.values(name, at)
+            own = (
+                _column(self.rows.only(at), j) if self.has_subgroups else self.own.values(name, at)
+            )
             if not np.isnan(own[0]):
-                return observed(float(own[0]), self.normal(j)[1])
-        return self.texts(name, at)[0] or "blank"
+                return observed(float(own[0]), self.spread(name))
+        return self.own.texts(name, at)[0] or "blank"
 
     def usual(self, row: int, name: str) -> str:
         """What normal rows hold in a column; for a level, how many of them share this row's."""
@@ -266,21 +234,26 @@ class Checked:
         share = fitted.gaussian.mean[fitted.one_hot.starts[own] + code]
         return f"{percent(float(f'{share:.2g}'))} have it" if share > 0 else "rare"
 
-    def expected(self, row: int) -> list[str]:
+    def expected(self, row: int) -> dict[str, str]:
         """What each cell should be, given the row's other cells. Gross errors have no say in it."""
-        fitted, block = self.model.fitted_, self.rows.block(np.array([row]))
+        fitted, at = self.model.fitted_, np.array([row])
+        block = self.seen.block(at)
         gross = np.zeros((1, block.n_columns), bool)
         for j in map(self.columns.index, self.measurements):
             mean, sd = self.normal(j)
             gross[0, j] = abs(block.numbers[0, j] - mean) > _GROSS * sd
-        table = expected_table(fitted, Rows(*block.without(gross)), None, 1)
-
-        def text(j: int, value: Any) -> str:
-            if isinstance(value, str):
-                return value
-            return measured(value, self.normal(j)[1] if fitted.schema.varying[j] else 0.0)
-
-        return [text(j, table[name][0]) for j, name in enumerate(self.columns)]
+        if fitted.log is None:
+            fields = self.seen.field_block(at)
+            rows = Rows(*block.without(gross), fields=fields and Rows(*fields))
+            values = {name: own[0] for name, own in expected_table(fitted, rows, None, 1).items()}
+        else:  # what is expected rests on the rows before
+            values = self.model.expected(self.own.frame(np.arange(len(self.rows)))).row(
+                row, named=True
+            )
+        return {
+            name: measured(value, self.spread(name)) if isinstance(value, float) else value or ""
+            for name, value in values.items()
+        }
 
 
 def _column(rows: Rows, j: int) -> Floats:

@@ -29,27 +29,14 @@ def contrast(checked: Checked, name: str) -> Contrast:
         at, seen = j - schema.n_numbers, checked.seen
         codes = baseline.codes[:, at], seen.codes[seen.positions(np.arange(len(seen))), at]
         return _of_levels(name, [each + 1 for each in codes], ["blank", *levels, "never seen"])
-    both = baseline.numbers[:, j], checked.seen_numbers(j)
+    both = baseline.numbers[:, j], checked.numbers(j)
     distinct = np.unique(np.concatenate(both))
     if len(distinct) <= _MOST_LEVELS:
         labels = ["blank" if np.isnan(v) else tick_text(float(f"{v:.6g}")) for v in distinct]
         found = _of_levels(name, [np.searchsorted(distinct, each) for each in both], labels)
     else:
         found = _of_numbers(name, both)
-    return found._replace(note=_terms(checked, name))
-
-
-def _terms(checked: Checked, name: str) -> str:
-    log = checked.model.fitted_.log
-    if checked.is_seen_as_written(name):
-        return ""
-    if log is not None and log.smoothing is not None:
-        return "moving average, scaled to the spread of single rows"
-    if log is not None and log.streams is not None:
-        return f"in standard deviations of its {log.clock.group}"
-    if log is not None and checked.columns.index(name) in log.levels.columns:
-        return "change from row to row"
-    return "with its context allowed for"
+    return found._replace(note=checked.terms(name))
 
 
 def _of_levels(name: str, codes: list[np.ndarray], labels: list[str]) -> Contrast:

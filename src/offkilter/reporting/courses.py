@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.explain.findings import Findings
 from offkilter.logs.cycles import without_cycles
 from offkilter.reporting.checked import Checked
 from offkilter.reporting.scale import Scale
-from offkilter.reporting.stretches import Stretch
+from offkilter.reporting.stretches import Stretch, log_group
 from offkilter.reporting.traces import Trace
+from offkilter.wording import quoted
 
 WIDTH = 3.0  # of the band on each side, in standard deviations
 _LEAST_SHOWN, _SHOWN_SHARE = 36, 0.6  # rows on each side of an episode
@@ -36,11 +36,11 @@ def around(checked: Checked, findings: Findings, stretch: Stretch, name: str) ->
     one that was flagged most for this column."""
     order, note = stretch.order, ""
     places = np.arange(len(order))
-    if (group := _log_group(checked)) is not None:
-        levels, own = checked.levels(group), stretch.flagged
+    if (group := log_group(checked)) is not None:
+        levels, own = checked.own.levels(group), stretch.flagged
         own = own[_blames(findings, own, name)] if _blames(findings, own, name).any() else own
         level = levels.gather(own).mode().sort()[0]
-        places, note = places[(levels == level).to_numpy()[order]], f"{group} {level}"
+        places, note = places[(levels == level).to_numpy()[order]], f"{group} {quoted(level)}"
     first, stop = np.searchsorted(places, [stretch.first, stretch.last + 1])
     margin = max(_LEAST_SHOWN, int(_SHOWN_SHARE * (stop - first)))
     begin = max(first - margin - _FURTHER_ROWS, 0)
@@ -57,10 +57,10 @@ def throughout(checked: Checked, findings: Findings, name: str) -> Course:
     """Over the whole table. Outside a log, the band is the range of the training rows."""
     n_rows, trace = len(findings.scores), findings._trace
     rows = np.arange(n_rows) if trace is None else trace.rows.ordered.order
-    is_one_log = trace is not None and _log_group(checked) is None
+    is_one_log = trace is not None and log_group(checked) is None
     if is_one_log and n_rows * len(checked.columns) <= _MOST_CELLS:
         return _course(checked, findings, name, rows, ~findings.flagged[rows], slice(None), [])
-    values, blamed = checked.values(name, rows), _blames(findings, rows, name)
+    values, blamed = checked.own.values(name, rows), _blames(findings, rows, name)
     if not checked.is_seen_as_written(name):
         return Course(_trace(name, values, None), rows, blamed, None)
     mean, sd = checked.normal(checked.columns.index(name))
@@ -70,14 +70,7 @@ def throughout(checked: Checked, findings: Findings, name: str) -> Course:
 
 def can_be_drawn(checked: Checked, name: str) -> bool:
     kind = checked.model.columns_.get(name)
-    return (
-        name in checked.by_name and kind not in ("time", "identifier") and not checked.has_subgroups
-    )
-
-
-def _log_group(checked: Checked) -> str | None:
-    log = checked.model.fitted_.log
-    return log.clock.group if log is not None and log.clock.group in checked.by_name else None
+    return name in checked.own and kind not in ("time", "identifier") and not checked.has_subgroups
 
 
 def _blames(findings: Findings, rows: Ints, name: str) -> Mask:
@@ -103,13 +96,32 @@ def _course(
     if log is not None and log.smoothing is not None:
         j, factor = checked.columns.index(name), log.smoothing.factor
         mean, sd, note = log.smoothing.means[j], checked.normal(j)[1] / factor, "moving average"
-        values = mean + (checked.seen_numbers(j)[rows] - mean) / factor
+        values = mean + (checked.numbers(j)[rows] - mean) / factor
         centre = np.full(len(rows), mean)
+    elif (rate := _rate(checked, findings, name, rows)) is not None:
+        (values, centre, sd), note = rate, "rise in each step"
     else:
-        values = checked.values(name, rows)
+        values = checked.own.values(name, rows)
         centre, sd = _closest(checked, findings, name, rows, calm, suspects)
     band = centre[shown] - WIDTH * sd, centre[shown] + WIDTH * sd
     return Course(_trace(name, values[shown], band), rows[shown], blamed, band, note)
+
+
+def _rate(
+    checked: Checked, findings: Findings, name: str, rows: Ints
+) -> tuple[Floats, Floats, float] | None:
+    """Of a meter, whose readings would show nothing but a slope: its rises, and the usual one."""
+    log, trace = checked.model.fitted_.log, findings._trace
+    if log is None or trace is None or name not in checked.columns:
+        return None
+    places, j = trace.places[rows], checked.columns.index(name)
+    levels = log.of_row(trace.rows, int(places[0])).levels
+    at = np.flatnonzero((levels.columns == j) & levels.is_meter)
+    if not len(at) or j in checked.model.fitted_.judged:
+        return None
+    rises = trace.rows.numbers[places, j]
+    usual, spread = levels.usual[at[0]], float(levels.spreads[at[0]])
+    return np.where(np.isfinite(rises), rises, np.nan), np.full(len(rows), usual), spread
 
 
 def _closest(
@@ -117,26 +129,22 @@ def _closest(
 ) -> tuple[Floats, float]:
     """What is expected, and its standard deviation: the training rows' own, unless the row or the
     time of day says clearly more about the calm rows."""
-    values, log = checked.values(name, rows), checked.model.fitted_.log
+    values, sd = checked.own.values(name, rows), checked.spread(name)
     calm = calm & ~np.isnan(values)
-    mean, sd = (
-        checked.normal(checked.columns.index(name)) if name in checked.columns else (0, np.nan)
-    )
     ways = [_from_row(checked, name, rows, suspects), _from_cycles(checked, findings, name, rows)]
     centres = [each for each in ways if each is not None]
-    if not checked.is_seen_as_written(name):
-        plain = np.full(len(rows), np.median(values[calm]) if calm.any() else np.nan)
-        if calm.sum() < _FEWEST_CALM:
-            is_in_own_units = log is None or log.streams is None
-            return (centres or [plain])[0], sd if is_in_own_units else np.nan
-        return min(_measured(centres or [plain], values, calm), key=lambda each: each[1])
-    plain = np.full(len(rows), mean)
-    if calm.sum() < _FEWEST_CALM or not centres:
-        return plain, sd * (name in checked.measurements)
-    (_, about_mean), *others = _measured([plain, *centres], values, calm)
-    best = min(others, key=lambda each: each[1])
-    is_closer = best[1] < _CLEARLY_CLOSER * min(about_mean, sd)
-    return best if is_closer else (plain, sd * (name in checked.measurements))
+    if checked.is_seen_as_written(name):
+        plain = np.full(len(rows), checked.normal(checked.columns.index(name))[0])
+        if calm.sum() < _FEWEST_CALM or not centres:
+            return plain, sd
+        (_, about_mean), *others = _measured([plain, *centres], values, calm)
+        best = min(others, key=lambda each: each[1])
+        return best if best[1] < _CLEARLY_CLOSER * min(about_mean, sd) else (plain, sd)
+    if not centres:
+        return np.full(len(rows), np.nan), np.nan
+    if calm.sum() < _FEWEST_CALM:
+        return centres[0], sd
+    return min(_measured(centres, values, calm), key=lambda each: each[1])
 
 
 def _measured(centres: list[Floats], values: Floats, calm: Mask) -> list[tuple[Floats, float]]:
@@ -153,18 +161,16 @@ def _spread(errors: Floats) -> float:
 
 def _from_row(checked: Checked, name: str, rows: Ints, suspects: Sequence[str]) -> Floats | None:
     """The other suspects are left blank, since one wrong sensor would excuse another."""
-    if checked.cells is None:
-        return None
-    table = pl.DataFrame({key: cells[rows] for key, cells in checked.by_name.items()})
     others = [key for key in suspects if key != name and key in checked.measurements]
-    table = table.with_columns(pl.lit(None, pl.Float64).alias(key) for key in others)
     with warnings.catch_warnings(action="ignore"):
-        expected = checked.model.expected(table)
-    if name not in expected.columns:
+        expected = checked.model.expected(checked.own.frame(rows, blank=others))
+    if name not in expected.columns or name not in checked.columns:
         return None
-    centre = expected[name].to_numpy()
+    centre, values = expected[name].to_numpy(), checked.own.values(name, rows)
+    if period := checked.model.fitted_.schema.watched[checked.columns.index(name)].period:
+        centre = centre + period * np.nan_to_num((values - centre) / period).round()
     # What is expected of a wandering column rests on its own value.
-    is_lost = np.isnan(checked.values(name, rows)) & (not checked.is_seen_as_written(name))
+    is_lost = np.isnan(values) & (not checked.is_seen_as_written(name))
     return np.where(is_lost | ~np.isfinite(centre), np.nan, centre)
 
 
@@ -184,7 +190,7 @@ def _from_cycles(checked: Checked, findings: Findings, name: str, rows: Ints) ->
         local = charts.cycles[0].aligned(z, local, misfits)
     k = charts.columns.tolist().index(j)
     left = without_cycles(z, local, charts.cycles)[0][:, k]
-    return checked.values(name, rows) - left * charts.scales[k]
+    return checked.own.values(name, rows) - left * charts.scales[k]
 
 
 def _trace(name: str, values: Floats, band: tuple[Floats, Floats] | None) -> Trace:
@@ -201,7 +207,7 @@ def _trace(name: str, values: Floats, band: tuple[Floats, Floats] | None) -> Tra
 
 
 def _of_levels(checked: Checked, name: str, rows: Ints) -> Trace:
-    levels = checked.levels(name).gather(rows).alias("level")
+    levels = checked.own.levels(name).gather(rows).alias("level")
     counts = levels.value_counts().sort("count", "level", descending=[True, False])
     labels = counts["level"].head(_MOST_LEVELS).to_list()
     heights = levels.replace_strict(labels, range(len(labels)), default=len(labels)).to_numpy()

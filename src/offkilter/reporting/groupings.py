@@ -41,7 +41,7 @@ def by_column(findings: Findings) -> list[Group]:
 
 def by_level(checked: Checked, findings: Findings, name: str) -> list[Group]:
     """First the levels with the most flags beyond their share."""
-    levels = checked.levels(name)
+    levels = checked.own.levels(name)
     sizes, rate = dict(levels.alias("level").value_counts().rows()), findings.flagged.mean()
     of_row = dict(zip(findings.reasons, levels.gather(list(findings.reasons)), strict=True))
     found = _gathered(findings, lambda row: [of_row[row]])
@@ -53,15 +53,15 @@ def group_column(checked: Checked, findings: Findings) -> str | None:
     """The model's own, or else the category in one of whose levels flags gather most."""
     model, log = checked.model, checked.model.fitted_.log
     names, by = list(model.columns_), getattr(model, "by", None)
-    own = names[select(by, names, "by")[0]] if by is not None else log and log.clock.group
-    if own in checked.by_name:
+    own = names[select(by, names, "by")[0]] if by is not None else log.clock.group if log else None
+    if own in checked.own:
         return own
-    columns = [each for each in model.fitted_.schema.columns if each.name in checked.by_name]
+    columns = [each for each in model.fitted_.schema.columns if each.name in checked.own]
     categories = [
         each.name for each in columns if each.type == "category" and each.role != "set aside"
     ]
     chances = {
-        name: _log_chance(checked.levels(name), findings.flagged)
+        name: _log_chance(checked.own.levels(name), findings.flagged)
         for name in categories[:_MOST_COLUMNS_TRIED]
     }
     best = min(chances, key=chances.__getitem__, default=None)

@@ -134,11 +134,14 @@ def _findings(checked: Checked, given: Findings | None, fdr: float | None) -> Fi
 
 
 def _within_size(title: str, content: dict[str, Any]) -> Report:
+    """Rows and episodes stand in the order of their worth, so the lesser half of each can go."""
     while True:
         page, rows = _render("check.html", title, content), content["rows"]
-        if len(page._bytes()) <= _MOST_BYTES or len(rows) <= 1:
+        drawn = list(content["episode_charts"].items())
+        if len(page._bytes()) <= _MOST_BYTES or max(len(rows), len(drawn)) <= 1:
             return page
-        content = content | {"rows": rows[: len(rows) // 2]}
+        fewer = dict(drawn[: -(-len(drawn) // 2)])
+        content = content | {"rows": rows[: -(-len(rows) // 2)], "episode_charts": fewer}
 
 
 def _render(template: str, title: str, content: dict[str, Any]) -> Report:

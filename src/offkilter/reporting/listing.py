@@ -30,6 +30,7 @@ class Cell(NamedTuple):
     column: str
     text: str
     is_suspect: bool
+    expected: str
 
 
 class FlaggedRow(NamedTuple):
@@ -67,6 +68,8 @@ def flagged_rows(
         for row in set(chosen).intersection(rows):
             keys[row].append(key)
     cells = _cells(checked, findings, chosen, _columns(checked, findings, chosen, _MOST_CELLS))
+    blames = checked.blame(np.array(chosen))
+    names, matrix = list(blames), np.column_stack(list(blames.values()))
     return [
         FlaggedRow(
             row,
@@ -75,11 +78,11 @@ def flagged_rows(
             float(findings.scores[row]),
             float(findings.p_values[row]),
             [reason.text for reason in findings.reasons[row]],
-            _suspects(checked, row, blame, findings.blamed(row)),
+            _suspects(checked, findings, row, _shares(names, blame)),
             cells[row],
             keys[row],
         )
-        for row, blame in zip(chosen, checked.blame(np.array(chosen)), strict=True)
+        for row, blame in zip(chosen, matrix, strict=True)
     ]
 
 
@@ -94,7 +97,7 @@ def _columns(checked: Checked, findings: Findings, rows: list[int], most: int) -
     """In the table's order. If not all fit: the rows' names, chief suspects, and then others.
     What the user asked to ignore stays out of a page that will be passed on."""
     kinds = checked.model.columns_
-    names = [name for name in checked.by_name if kinds.get(name, "ignored") != "ignored"]
+    names = [name for name in checked.own.columns if kinds[name] != "ignored"]
     in_turn = zip_longest(*map(findings.blamed, rows))
     wanted = [checked.names and checked.names.title, *(name for turn in in_turn for name in turn)]
     known = set(names)
@@ -105,24 +108,41 @@ def _columns(checked: Checked, findings: Findings, rows: list[int], most: int) -
 def _cells(
     checked: Checked, findings: Findings, rows: list[int], columns: list[str]
 ) -> dict[int, list[Cell]]:
-    texts = {name: checked.texts(name, np.array(rows), DIGITS) for name in columns}
-    return {
-        row: [Cell(name, texts[name][at], name in blamed) for name in columns]
-        for at, (row, blamed) in enumerate(zip(rows, map(findings.blamed, rows), strict=True))
-    }
+    texts = {name: checked.own.texts(name, np.array(rows), DIGITS) for name in columns}
+
+    def cells(at: int, row: int) -> list[Cell]:
+        expected = _expected(findings, row)
+        return [
+            Cell(name, texts[name][at], name in expected, expected.get(name, ""))
+            for name in columns
+        ]
+
+    return {row: cells(at, row) for at, row in enumerate(rows)}
 
 
-def _suspects(checked: Checked, row: int, blame: Floats, named: list[str]) -> list[Suspect]:
+def _expected(findings: Findings, row: int) -> dict[str, str]:
+    """Of each suspect cell, which is one that a reason begins with."""
+    return {each.columns[0]: each.expected for each in findings.reasons[row][::-1] if each.columns}
+
+
+def _shares(names: list[str], blame: Floats) -> dict[str, float]:
+    shares = blame / (blame.max() or 1)
+    return {names[at]: float(shares[at]) for at in np.argsort(-shares)[: 2 * _MOST_SUSPECTS]}
+
+
+def _suspects(
+    checked: Checked, findings: Findings, row: int, shares: dict[str, float]
+) -> list[Suspect]:
     """The cells that the reasons name, then others that share the blame."""
-    shares = dict(zip(checked.columns, (blame / (blame.max() or 1)).tolist(), strict=True))
-    shares |= dict.fromkeys(named[:1], 1.0)  # its past or its context may be what tells
-    ranked = sorted(shares, key=lambda name: -shares[name])[:_MOST_SUSPECTS]
-    chosen = dict.fromkeys([*named, *(name for name in ranked if shares[name] >= _LEAST_BLAME)])
-    found = [
-        Suspect(
-            *(name, checked.observed(row, name), checked.usual(row, name)),
-            *(shares.get(name, 0.0), name in named),
+    named, expected = findings.blamed(row), _expected(findings, row)
+    if named and shares.get(named[0], 0.0) < _LEAST_BLAME:  # its past tells, and not its row
+        shares = {named[0]: 1.0}
+    chosen = dict.fromkeys([*named, *(name for name in shares if shares[name] >= _LEAST_BLAME)])
+
+    def suspect(name: str) -> Suspect:
+        usual = checked.usual(row, name) or expected.get(name, "")
+        return Suspect(
+            name, checked.observed(row, name), usual, shares.get(name, 0.0), name in named
         )
-        for name in islice(chosen, _MOST_SUSPECTS)
-    ]
-    return sorted(found, key=lambda each: -each.blame)
+
+    return sorted(map(suspect, islice(chosen, _MOST_SUSPECTS)), key=lambda each: -each.blame)

@@ -14,7 +14,7 @@ from offkilter.reporting.scale import multiples, round_step, tick_text
 from offkilter.reporting.timeline import Timeline
 from offkilter.reporting.traces import MOST_ROWS_JOINED, Trace
 
-_GRIDS = frozendict(large=(900, 280), wide=(900, 140), small=(450, 120))
+_GRIDS = frozendict(large=(900, 280), wide=(900, 240), small=(450, 120))
 _MOST_CORNERS = 450  # along a line
 
 
@@ -75,6 +75,11 @@ class RowChart:
         """The width of a mark, in pixels."""
         shrunk = 1 if self.size == "large" else 0.65
         return round(float(np.clip(22 / len(self.flagged) ** 0.27, 2.4, 7)) * shrunk, 1)
+
+    @property
+    def flagged_dot(self) -> float:
+        """A few among many must still be seen."""
+        return round(max(1.4 * self.dot, 4.5 * (int(self.flagged.sum()) <= 200)), 1)
 
     def across(self, rows: Ints | int) -> Floats:
         return self._along(self.timeline.places[rows])

@@ -1,5 +1,6 @@
 """A table's flagged episodes, as they are shown."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from offkilter.logs.rows import Pace
 from offkilter.monitoring.episodes import Blame, Episode, span
 from offkilter.reporting.checked import Checked
 from offkilter.reporting.timeline import Timeline, duration
+from offkilter.wording import listed, quoted
 
 # Outside a log, flagged rows that merely stand near each other are no episode.
 _FEWEST_IN_A_RUN, _LEAST_DENSITY, _LEAST_DISTINCT = 10, 0.5, 0.9
@@ -29,6 +31,7 @@ class Stretch(NamedTuple):
     strength: float
     flagged: Ints
     culprits: list[Blame]
+    group: str  # the levels that it is mostly in, if the log has groups
 
     @property
     def rows(self) -> Ints:
@@ -58,11 +61,12 @@ def stretches(checked: Checked, findings: Findings, timeline: Timeline) -> list[
             (start, end), seconds = span(episode, log.clock), episode.end - episode.start
         length = f"{last - first + 1:,} row{'s' * (last > first)}"
         rows = order[episode.first_place : episode.last_place + 1]
+        flagged = rows[findings.flagged[rows]]
         return Stretch(
             *(number, order, first, last, start, end),
             duration(seconds) if timeline.clock.is_dated and seconds > 0 else length,
             *(episode.is_ongoing(n_rows), p_value, episode.surprisal),
-            *(rows[findings.flagged[rows]], episode.culprits),
+            *(flagged, episode.culprits, _levels(checked, flagged)),
         )
 
     blamed = zip(with_blame(found, findings), found.values(), strict=True)
@@ -72,6 +76,18 @@ def stretches(checked: Checked, findings: Findings, timeline: Timeline) -> list[
 def foremost(found: list[Stretch]) -> list[Stretch]:
     """One that is still going on comes first, and then the strongest."""
     return sorted(found, key=lambda each: (not each.is_ongoing, -each.strength))
+
+
+def log_group(checked: Checked) -> str | None:
+    log = checked.model.fitted_.log
+    return log.clock.group if log is not None and log.clock.group in checked.own else None
+
+
+def _levels(checked: Checked, rows: Ints) -> str:
+    if (group := log_group(checked)) is None:
+        return ""
+    counts = Counter(checked.own.texts(group, rows)).most_common()
+    return f"{group} {listed([quoted(level) for level, n in counts if 4 * n >= counts[0][1]])}"
 
 
 def _may_have_runs(findings: Findings, timeline: Timeline) -> bool:

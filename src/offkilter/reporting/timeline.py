@@ -23,6 +23,7 @@ _STEPS = (
     *(n * _DAY for n in (1, 2, 3, 7, 14)),
 )
 _EPOCH = dt.datetime(1970, 1, 1)
+_FIRST_MONDAY = 4 * _DAY
 _CALENDAR = (-6e10, 2.5e11)  # the seconds that a datetime can hold
 _ONSET = re.compile(r"(?:(?<=from about )|(?<=rows from ))row (\d+(?:,\d{3})*)")
 _STRAY = 10  # times the span of the other stamps
@@ -117,9 +118,9 @@ def _dates(checked: Checked) -> tuple[Clock, Stamps] | None:
     """Of a table that is no log: its first column of dates, or a pandas index of them."""
     schema = checked.model.fitted_.schema
     times: dict[str, Any] = {
-        column.name: checked.by_name[column.name]
+        column.name: checked.own.columns[column.name]
         for column in schema.columns
-        if column.type == "time" and column.name in checked.by_name
+        if column.type == "time" and column.name in checked.own
     }
     if not times and checked.names and getattr(checked.names.values.dtype, "kind", "") == "M":
         wall = checked.names.values.tz_localize(None).to_numpy()
@@ -146,7 +147,8 @@ def _date_ticks(low: float, high: float, least: float) -> list[tuple[float, str,
         spellings = ("%Y", "") if n >= 12 else ("%b", "%Y")
     else:
         step = round_step(least) if least < 0.5 else next(each for each in _STEPS if each >= least)
-        places = multiples(step, low, high)
+        shift = _FIRST_MONDAY * (step % (7 * _DAY) == 0)
+        places = [place + shift for place in multiples(step, low - shift, high - shift)]
         time = "%H:%M" + ":%S" * (step < _MINUTE) + ".%f" * (step < 1)
         spellings = ("%b %d", "%Y") if step >= _DAY else (time, "%Y-%m-%d")
     moments = [_EPOCH + dt.timedelta(seconds=place) for place in places]

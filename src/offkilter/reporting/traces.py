@@ -23,6 +23,7 @@ class Trace:
     limit: float | None = None
     in_p_values: bool = False  # the values are then -log10 p
     levels: tuple[str, ...] = ()  # of a category, whose values count among these
+    terms: str = ""  # what the values are, if not a column's own cells
 
     @classmethod
     def of_scores(cls, model: Detector, scores: Floats, limit: float) -> Trace:

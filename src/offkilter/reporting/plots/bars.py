@@ -48,16 +48,17 @@ def blame(
     in_table = isinstance(at, int | np.integer) and -n_rows <= at < n_rows
     require("row", row, in_table, f"a position from 0 to {n_rows - 1:,}")
     at = int(at) % n_rows
-    values, expected = checked.blame(np.array([at]))[0], checked.expected(at)
+    blames, expected = checked.blame(np.array([at])), checked.expected(at)
+    names = [name for name, own in blames.items() if name in checked.columns or own[0] > 0]
+    values = np.array([blames[name][0] for name in names])
     shares = values / (values.max() or 1)
     order = np.argsort(-shares, kind="stable")[:top].tolist()
 
-    ax = bar_axes(ax, [checked.columns[j] for j in order])
+    ax = bar_axes(ax, [names[j] for j in order])
     ax.barh(range(len(order)), shares[order], _BAR, color=FLAGGED)
     lines = [(-0.85, "observed", "expected")]
-    lines += [
-        (y, checked.observed(at, checked.columns[j]), expected[j]) for y, j in enumerate(order)
-    ]
+    for place, name in enumerate(names[j] for j in order):
+        lines.append((place, checked.observed(at, name), expected.get(name, "")))
     for y, seen, usual in lines:
         look: dict[str, Any] = {"ha": "right", "va": "center", "size": 9, "color": INK}
         look["weight"] = "bold" if y < 0 else "normal"

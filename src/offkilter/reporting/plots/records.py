@@ -44,7 +44,7 @@ def reasons(
     if by is None:
         groups, title = groupings.by_kind_and_column(findings)[:top], "flagged rows"
     else:
-        name = list(checked.by_name)[select(by, list(checked.by_name), "by")[0]]
+        name = list(checked.own.columns)[select(by, list(checked.own.columns), "by")[0]]
         groups = groupings.by_level(checked, findings, name)[:top]
         title = f"share flagged, by {short(name)}"
     ax = bar_axes(ax, [each.label for each in groups] or ["no row is flagged"])

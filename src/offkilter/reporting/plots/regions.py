@@ -170,7 +170,8 @@ def _traces(
         if len(at) and at.min() > 0 and at.max() < len(steps) - 1:
             low, high = min(low, steps[at.min() - 1]), max(high, steps[at.max() + 1])
         scale = Scale.around(mean + sd * low, mean + sd * high, shown, room=(0.6, 0.6), slack=5)
-        traces.append(Trace(checked.columns[j], own, scale))
+        name = checked.columns[j]
+        traces.append(Trace(name, own, scale, terms=checked.terms(name)))
     return traces
 
 

@@ -76,7 +76,8 @@ def show_trace(ax: Axes, which: str, trace: Trace) -> None:
     if trace.levels:
         verbatim(axis.get_ticklabels())
     getattr(ax, f"set_{which}lim")(*scale.spaced(2))
-    label(axis, short(trace.name) + " (far values compressed)" * scale.compressed)
+    terms = f"\n{trace.terms}" if trace.terms else ""
+    label(axis, short(trace.name) + " (far values compressed)" * scale.compressed + terms)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **place: Any) -> None:
