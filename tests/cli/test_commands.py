@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 from shared_data import shared
 
-import offkilter as ok
 from offkilter.cli.options import METHODS
+from offkilter.evaluation.simulated_pump import simulated_pump
 
 
 def test_check_writes_every_cell_as_it_came_and_a_summary(run):
@@ -133,12 +133,20 @@ def test_select_keeps_the_column_that_matters(run):
     assert [line.split()[0] for line in out.splitlines() if line.endswith("keep")] == ["温度"]
 
 
-def test_demo(run):
+def test_the_demo_finds_when_its_faults_began_and_in_which_column(run):
     code, out, _ = run("demo")
-    result = ok.read_table("offkilter-demo/result.csv")
-    rates = dict(result.group_by("diagnosis").agg(pl.col("reason").is_not_null().mean()).rows())
+    healthy, later, faults = simulated_pump()
+    flagged, lines = pl.read_csv("offkilter-demo/result.csv")["flagged"], out.splitlines()
     assert code == 0 and "report.html" in out and Path("offkilter-demo/report.html").exists()
-    assert rates["malignant"] >= 0.5 and rates["benign"] <= 0.1
+    assert "simulation" in lines[0]
+    at = lines.index("Abnormal: 2 episodes, the last still going on.")
+    for fault, line in zip(faults, lines[at + 1 :], strict=False):
+        start = later["time"][fault.rows.start][:16].replace("T", " ")
+        assert start in line and f": {fault.column} is " in line
+        assert flagged[fault.rows].mean() >= 0.95
+        usual = healthy[fault.column]
+        assert later[fault.column][fault.rows].is_between(usual.min(), usual.max()).all()
+    assert flagged.sum() - sum(flagged[fault.rows].sum() for fault in faults) <= 0.02 * len(later)
 
 
 def test_the_demo_overwrites_only_its_own_files(run):

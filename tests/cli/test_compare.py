@@ -58,3 +58,9 @@ def test_bad_input_names_the_file_and_the_input_is_never_overwritten(data):
     before = data.read_bytes()
     assert isinstance(run(data, "-m", "pca", "-o", data).exception, ok.OffkilterError)
     assert data.read_bytes() == before
+
+
+def test_the_first_line_names_the_best_method_or_says_that_none_beats_chance(data):
+    assert run(data, "-m", "pca").stdout.startswith("PCA has a ROC AUC of 0.9")
+    pl.read_csv(data).with_columns(pl.col("判定").shuffle(0)).write_csv(data)
+    assert run(data, "-m", "pca,knn").stdout.startswith("No method beats chance.")

@@ -2,9 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import signal
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from offkilter.evaluation.metrics import ROC_GRID, Ranking
+from offkilter.evaluation.metrics import ROC_GRID, Ranking, chance_spread
 
 
 @pytest.mark.parametrize("n_distinct", [1, 3, 10_000])
@@ -31,3 +32,12 @@ def test_the_curves_of_a_perfect_and_of_a_constant_score():
     truth = np.arange(10) < 3
     assert (Ranking(truth * 1.0, truth).roc() == 1).all()
     assert Ranking(np.zeros(10), truth).roc() == pytest.approx(ROC_GRID)
+
+
+@pytest.mark.parametrize("memory", [0, 0.9])
+def test_the_spread_by_chance_is_that_of_useless_scores(memory):
+    is_abnormal = np.arange(1200) % 400 < 60
+    draws = signal.lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(200, 1200)))
+    actual = np.std([Ranking(scores, is_abnormal).roc_auc() for scores in draws])
+    stated = np.mean([chance_spread(scores, is_abnormal) for scores in draws])
+    assert 0.85 * actual < stated < 1.3 * actual

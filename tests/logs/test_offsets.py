@@ -93,3 +93,8 @@ def test_long_and_short_tables_get_the_same_stamps():
 def test_a_table_from_another_zone_draws_a_warning():
     with pytest.warns(ok.OffkilterWarning, match=r"in UTC\+02:00, and .* in UTC\+09:00"):
         ok.Auto().fit(logs(TOKYO)[0]).check(logs(BERLIN)[1])
+
+
+def test_a_second_date_is_not_added_to_the_first_as_its_time_of_day():
+    table = plant(100).select("flow", began=pl.col("time").dt.truncate("1d"), ended="time")
+    assert ok.Hotelling(time="began").fit(table).fitted_.log.clock.columns == ("began",)

@@ -107,17 +107,23 @@ class CheckPage:
             mood = "doubt"
         else:
             mood = "chance" if self.findings.reasons else "clear"
-        # Flags that chance would give are no answer, and stay off the first screen.
-        findings = self.findings
-        are_few = len(findings.reasons) <= _SOME_CHANCE * findings.alpha * len(findings.scores)
-        is_by_chance = verdict.state == "normal" or (bool(verdict.drift) and are_few)
         return {
             "verdict": verdict,
             "headline": headline,
             "advice": advice,
             "mood": mood,
-            "flags_lead": not (found or is_by_chance),
+            "flags_lead": not (found or self._flags_are_noise),
         }
+
+    @cached_property
+    def _flags_are_noise(self) -> bool:
+        """As many far measurements as chance gives are no answer, unlike a few misspelt names."""
+        findings, reasons = self.findings, self.findings.reasons.values()
+        are_few = len(reasons) <= _SOME_CHANCE * findings.alpha * len(findings.scores)
+        if findings.judged.drift and are_few:
+            return True
+        chiefs = {name for own in reasons for each in own[:1] for name in each.columns[:1]}
+        return findings.verdict == "normal" and chiefs <= set(self.checked.measurements)
 
     def _episodes(self) -> dict[str, Any]:
         def charts(stretch: Stretch) -> list[RowChart]:
@@ -163,9 +169,8 @@ class CheckPage:
 
     @cached_property
     def _faults(self) -> dict[str, Group]:
-        """Of records. A log's rows are told by their episodes, and chance flags are all alike."""
-        is_chance = self.findings.verdict == "normal" and len(groupings.by_kind(self.findings)) < 2
-        if self._is_log or self._stretches or is_chance:
+        """Of records. A log's rows are told by their episodes."""
+        if self._is_log or self._stretches or self._flags_are_noise:
             return {}
         return _keyed("f", groupings.by_kind_and_column(self.findings))
 

@@ -4,10 +4,11 @@ import numpy as np
 from scipy import special
 
 from offkilter.arrays import Floats
+from offkilter.calibration.folds import N_FOLDS
 from offkilter.reporting.checked import Checked
 from offkilter.reporting.scale import Scale
 from offkilter.reporting.traces import Trace
-from offkilter.tables.rows import Rows
+from offkilter.tables.rows import Block
 
 _ROUNDING = 1e-9  # of the variance that was kept
 _ENOUGH_BEYOND = 5
@@ -19,31 +20,43 @@ def component_traces(checked: Checked) -> dict[str, Trace]:
     model = checked.model
     if (baseline := model.fitted_.baseline) is None:
         return {}
-    (t2, q), (own_t2, own_q) = (
-        _statistics(checked, rows) for rows in (checked.seen, Rows(*baseline.block))
+    parts = (
+        _inputs(checked, checked.seen.block(at)) for at in model.fitted_.chunks(len(checked.seen))
     )
+    t2, q = np.hstack([_statistics(checked, part) for part in parts])
+    sample = _inputs(checked, baseline.block)
+    own_t2, own_q = _statistics(checked, sample)
     alpha, n, k = model.alpha_, model.n_rows_, len(model._model.variances)
-    spare = max(n - k, 1)
-    by_f = k * (n * n - 1) / (n * spare) * special.fdtri(k, spare, 1 - alpha)
+    by_f = k * (n * n - 1) / (n * max(n - k, 1)) * special.fdtri(k, max(n - k, 1), 1 - alpha)
     traces = {"T²": _trace("T²", t2, max(by_f, _quantile(own_t2, alpha)))}
-    if own_q.mean() > _ROUNDING * model._model.variances.sum() and own_q.var() > 0:
-        # The components were fitted to these rows, so new rows lie further from their plane.
-        own_q = own_q * (n + k + 1) / max(spare - 1, 1)
-        mean, variance = own_q.mean(), own_q.var(ddof=1)
+    if own_q.mean() > _ROUNDING * model._model.variances.sum():
+        held_out = _held_out_q(sample, k)
+        mean, variance = held_out.mean(), held_out.var(ddof=1)
         by_box = variance / (2 * mean) * special.chdtri(2 * mean**2 / variance, alpha)
-        traces["Q"] = _trace("Q", q, max(by_box, _quantile(own_q, alpha)))
+        traces["Q"] = _trace("Q", q, max(by_box, _quantile(held_out, alpha)))
     return traces
 
 
 @np.errstate(all="ignore")
-def _statistics(checked: Checked, rows: Rows) -> Floats:
-    model, fitted = checked.model, checked.model.fitted_
+def _inputs(checked: Checked, block: Block) -> Floats:
+    return checked.model._scorer.transformed(checked.model.fitted_.in_main_mode(block)).numbers
 
-    def of_part(part: slice) -> list[Floats]:
-        x = model._scorer.transformed(fitted.in_main_mode(rows.block(part))).numbers
-        return [each.sum(axis=1) for each in model._model.contributions(x)]
 
-    return np.hstack([of_part(part) for part in fitted.chunks(len(rows))])
+@np.errstate(all="ignore")
+def _statistics(checked: Checked, x: Floats) -> Floats:
+    return np.array([each.sum(axis=1) for each in checked.model._model.contributions(x)])
+
+
+def _held_out_q(x: Floats, n_components: int) -> Floats:
+    """Rows lie too near a plane that was fitted to them or to their neighbours in time."""
+    found = []
+    for fold in np.array_split(np.arange(len(x)), min(N_FOLDS, len(x))):
+        rest = np.delete(x, fold, axis=0)
+        centre = rest.mean(axis=0)
+        axes = np.linalg.svd(rest - centre, full_matrices=False)[2][:n_components]
+        own = x[fold] - centre
+        found.append(((own - own @ axes.T @ axes) ** 2).sum(axis=1))
+    return np.concatenate(found)
 
 
 def _quantile(own: Floats, alpha: float) -> float:

@@ -1,6 +1,7 @@
 """One column over time, beside what was expected of it."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,8 +20,12 @@ WIDTH = 3.0  # of the band on each side, in standard deviations
 _LEAST_SHOWN, _SHOWN_SHARE = 36, 0.6  # rows on each side of an episode
 _FURTHER_ROWS = 150  # on each side, unseen, that give the band its width and a past
 _FEWEST_CALM, _CLEARLY_CLOSER = 10, 0.7
+_TELLING = 0.7  # of the most blamed rows that any view has outside its band
 _MOST_LEVELS = 5
 _MOST_CELLS = 5_000_000  # beyond this, a band over the whole table would be slow and a smear
+
+
+type View = tuple[Floats, float]  # what is expected of each row, and its standard deviation
 
 
 class Course(NamedTuple):
@@ -92,7 +97,7 @@ def _course(
 ) -> Course:
     blamed, log, note = _blames(findings, rows[shown], name), checked.model.fitted_.log, ""
     if not checked.holds_numbers(name):
-        return Course(_of_levels(checked, name, rows[shown]), rows[shown], blamed, None)
+        return Course(_of_levels(checked, name, rows[shown], blamed), rows[shown], blamed, None)
     if log is not None and log.smoothing is not None:
         j, factor = checked.columns.index(name), log.smoothing.factor
         mean, sd, note = log.smoothing.means[j], checked.normal(j)[1] / factor, "moving average"
@@ -126,29 +131,38 @@ def _rate(
 
 def _closest(
     checked: Checked, findings: Findings, name: str, rows: Ints, calm: Mask, suspects: Sequence[str]
-) -> tuple[Floats, float]:
-    """What is expected, and its standard deviation: the training rows' own, unless the row or the
-    time of day says clearly more about the calm rows."""
-    values, sd = checked.own.values(name, rows), checked.spread(name)
-    calm = calm & ~np.isnan(values)
-    ways = [_from_row(checked, name, rows, suspects), _from_cycles(checked, findings, name, rows)]
-    centres = [each for each in ways if each is not None]
-    if checked.is_seen_as_written(name):
-        plain = np.full(len(rows), checked.normal(checked.columns.index(name))[0])
-        if calm.sum() < _FEWEST_CALM or not centres:
-            return plain, sd
-        (_, about_mean), *others = _measured([plain, *centres], values, calm)
-        best = min(others, key=lambda each: each[1])
-        return best if best[1] < _CLEARLY_CLOSER * min(about_mean, sd) else (plain, sd)
-    if not centres:
-        return np.full(len(rows), np.nan), np.nan
-    if calm.sum() < _FEWEST_CALM:
-        return centres[0], sd
-    return min(_measured(centres, values, calm), key=lambda each: each[1])
+) -> View:
+    """What is expected, and its standard deviation. The model has several views of a value: by
+    itself, in its cycle and in its row. Of those that show what was blamed, the plainest is
+    taken unless another fits the calm rows clearly better."""
+    values, blamed = checked.own.values(name, rows), _blames(findings, rows, name)
+    calm, others = calm & ~np.isnan(values), [each for each in suspects if each != name]
+    is_plain, usual = checked.is_seen_as_written(name), checked.spread(name)
 
+    def view(centre: Floats | None) -> list[View]:
+        if centre is None or (is_plain and calm.sum() < _FEWEST_CALM):
+            return []
+        return [(centre, _spread((values - centre)[calm]) if calm.sum() >= _FEWEST_CALM else usual)]
 
-def _measured(centres: list[Floats], values: Floats, calm: Mask) -> list[tuple[Floats, float]]:
-    return [(centre, _spread((values - centre)[calm])) for centre in centres]
+    def n_outside(each: View) -> int:
+        return int(np.count_nonzero(abs(values - each[0])[blamed] > WIDTH * each[1]))
+
+    plain = (
+        [(np.full(len(rows), checked.normal(checked.columns.index(name))[0]), usual)]
+        if is_plain
+        else []
+    )
+    views = view(_from_cycles(checked, findings, name, rows)) + view(
+        _from_row(checked, name, rows, others)
+    )
+    whole_row = view(_from_row(checked, name, rows, ())) if others else []
+    enough = _TELLING * max(map(n_outside, plain + views + whole_row), default=0)
+    plain, views = ([each for each in own if n_outside(each) >= enough] for own in (plain, views))
+    best = min(views, key=lambda each: each[1], default=None)
+    if plain and best is not None:
+        about_mean = min(usual, _spread((values - plain[0][0])[calm]))
+        return best if best[1] < _CLEARLY_CLOSER * about_mean else plain[0]
+    return best or [*plain, *whole_row, (np.full(len(rows), np.nan), np.nan)][0]
 
 
 def _spread(errors: Floats) -> float:
@@ -160,8 +174,8 @@ def _spread(errors: Floats) -> float:
 
 
 def _from_row(checked: Checked, name: str, rows: Ints, suspects: Sequence[str]) -> Floats | None:
-    """The other suspects are left blank, since one wrong sensor would excuse another."""
-    others = [key for key in suspects if key != name and key in checked.measurements]
+    """Other `suspects` are left blank, since one wrong sensor would excuse another."""
+    others = [each for each in suspects if each in checked.measurements]
     with warnings.catch_warnings(action="ignore"):
         expected = checked.model.expected(checked.own.frame(rows, blank=others))
     if name not in expected.columns or name not in checked.columns:
@@ -206,11 +220,15 @@ def _trace(name: str, values: Floats, band: tuple[Floats, Floats] | None) -> Tra
     return Trace(name, values, Scale.around(low, high, values, (1, 1)))
 
 
-def _of_levels(checked: Checked, name: str, rows: Ints) -> Trace:
-    levels = checked.own.levels(name).gather(rows).alias("level")
-    counts = levels.value_counts().sort("count", "level", descending=[True, False])
-    labels = counts["level"].head(_MOST_LEVELS).to_list()
+def _of_levels(checked: Checked, name: str, rows: Ints, blamed: Mask) -> Trace:
+    """The commonest levels, and the commonest of those to blame."""
+    levels = checked.own.levels(name).gather(rows)
+    every, wrong = (
+        [level for level, _ in Counter(each).most_common()]
+        for each in (levels, levels.filter(blamed))
+    )
+    labels = list(dict.fromkeys([*every[: _MOST_LEVELS - 2], *wrong, *every]))[:_MOST_LEVELS]
     heights = levels.replace_strict(labels, range(len(labels)), default=len(labels)).to_numpy()
-    labels += ["others"] * (counts.height > len(labels))
+    labels += ["others"] * (len(every) > len(labels))
     scale = Scale.around(-0.4, len(labels) - 0.6, np.empty(0))
     return Trace(name, heights.astype(float), scale, levels=tuple(labels))

@@ -13,7 +13,7 @@ from offkilter.explain.findings import Findings
 from offkilter.reporting.checked import Checked
 from offkilter.tables.schema import select
 
-_CHANCE, _LEAST_RATIO, _FEWEST_FLAGGED = 0.001, 2.0, 3
+_CHANCE, _LEAST_RATIO, _FEWEST_FLAGGED = 0.01, 2.0, 3
 _MOST_COLUMNS_TRIED = 30
 
 
@@ -60,25 +60,33 @@ def group_column(checked: Checked, findings: Findings) -> str | None:
     categories = [
         each.name for each in columns if each.type == "category" and each.role != "set aside"
     ]
-    chances = {
-        name: _log_chance(checked.own.levels(name), findings.flagged)
-        for name in categories[:_MOST_COLUMNS_TRIED]
-    }
+    blamed = {each.label: each.rows for each in by_column(findings)}
+
+    def log_chance(name: str) -> float:
+        flagged = findings.flagged.copy()
+        flagged[blamed.get(name, [])] = False  # that a new level's rows are flagged says nothing
+        return _log_chance(checked.own.levels(name), flagged)
+
+    chances = {name: log_chance(name) for name in categories[:_MOST_COLUMNS_TRIED]}
     best = min(chances, key=chances.__getitem__, default=None)
     return best if best and chances[best] < np.log(_CHANCE / len(chances)) else None
 
 
 def _log_chance(levels: pl.Series, flagged: Mask) -> float:
-    """Chernoff's bound on the chance of a level with so many flags, allowing for all levels."""
-    table = pl.DataFrame({"level": levels, "flagged": flagged})
-    k, n = (
-        table.group_by("level").agg(pl.sum("flagged"), pl.len())[:, 1:].to_numpy().T.astype(float)
+    """Of a level with so many flags, by a likelihood ratio that allows for all the levels."""
+    counts = (
+        pl.DataFrame({"level": levels, "flagged": flagged})
+        .group_by("level")
+        .agg(pl.sum("flagged"), pl.len())
     )
-    rate = flagged.mean()
-    rest = (flagged.sum() - k) / np.maximum(len(flagged) - n, 1)
-    stands_out = (k >= _FEWEST_FLAGGED) & (k / n > _LEAST_RATIO * rest) & (n < len(flagged))
-    evidence = special.rel_entr(k, n * rate) + special.rel_entr(n - k, n * (1 - rate))
-    return float(np.log(len(n)) - evidence[stands_out].max(initial=0))
+    k, n = counts[:, 1:].to_numpy().T.astype(float)
+    rate, other_k, other_n = flagged.mean(), flagged.sum() - k, len(flagged) - n
+    evidence = sum(
+        special.rel_entr(hits, size * rate) + special.rel_entr(size - hits, size * (1 - rate))
+        for hits, size in [(k, n), (other_k, other_n)]
+    )
+    stands_out = (k >= _FEWEST_FLAGGED) & (k * other_n > _LEAST_RATIO * other_k * n)
+    return float(np.log(len(n)) + special.log_ndtr(-np.sqrt(2 * np.max(evidence * stands_out))))
 
 
 def _gathered(findings: Findings, labels: Callable[[int], Iterable[str]]) -> list[Group]:

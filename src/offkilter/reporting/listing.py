@@ -121,8 +121,9 @@ def _cells(
 
 
 def _expected(findings: Findings, row: int) -> dict[str, str]:
-    """Of each suspect cell, which is one that a reason begins with."""
-    return {each.columns[0]: each.expected for each in findings.reasons[row][::-1] if each.columns}
+    """Of each suspect cell, which is one that a reason begins with. A pattern is no value."""
+    reasons = [each for each in findings.reasons[row] if each.columns]
+    return {each.columns[0]: each.expected * (each.kind != "pattern") for each in reasons[::-1]}
 
 
 def _shares(names: list[str], blame: Floats) -> dict[str, float]:

@@ -15,7 +15,7 @@ from offkilter.reporting.timeline import Timeline, duration
 from offkilter.wording import listed, quoted
 
 # Outside a log, flagged rows that merely stand near each other are no episode.
-_FEWEST_IN_A_RUN, _LEAST_DENSITY, _LEAST_DISTINCT = 10, 0.5, 0.9
+_FEWEST_IN_A_RUN, _LEAST_DENSITY = 10, 0.5
 
 
 class Stretch(NamedTuple):
@@ -41,7 +41,8 @@ class Stretch(NamedTuple):
 def stretches(checked: Checked, findings: Findings, timeline: Timeline) -> list[Stretch]:
     """Those that `Detector.episodes` flags. Of rows that are judged alone, only the long runs."""
     model, log, trace = checked.model, checked.model.fitted_.log, findings._trace
-    if findings._evidence is None or (log is None and not _may_have_runs(findings, timeline)):
+    may_have_runs = timeline.is_in_order and findings.verdict == "abnormal"
+    if findings._evidence is None or (log is None and not may_have_runs):
         return []
     every = findings._episodes(Pace() if log is None else log.pace)
     every = [each for each in every if log is not None or _is_a_run(each)]
@@ -70,7 +71,8 @@ def stretches(checked: Checked, findings: Findings, timeline: Timeline) -> list[
         )
 
     blamed = zip(with_blame(found, findings), found.values(), strict=True)
-    return [stretch(number, *each) for number, each in enumerate(blamed, 1)]
+    shown = [stretch(number, *each) for number, each in enumerate(blamed, 1)]
+    return shown if log is not None or _are_of_a_process(checked, findings, shown) else []
 
 
 def foremost(found: list[Stretch]) -> list[Stretch]:
@@ -90,11 +92,14 @@ def _levels(checked: Checked, rows: Ints) -> str:
     return f"{group} {listed([quoted(level) for level, n in counts if 4 * n >= counts[0][1]])}"
 
 
-def _may_have_runs(findings: Findings, timeline: Timeline) -> bool:
-    """Records, such as the lines of one invoice, share their times."""
-    steps = np.diff(timeline.places)
-    in_order = len(steps) > 0 and np.mean(steps > 0) >= _LEAST_DISTINCT
-    return bool(in_order) and findings.verdict == "abnormal"
+def _are_of_a_process(checked: Checked, findings: Findings, runs: list[Stretch]) -> bool:
+    """And not records that are dirty throughout, among which some runs are bound to form."""
+    measured = [
+        len(run.flagged)
+        for run in runs
+        if any(checked.holds_numbers(each.column) for each in run.culprits[:1])
+    ]
+    return 2 * sum(measured) > int(findings.flagged.sum())
 
 
 def _is_a_run(episode: Episode) -> bool:

@@ -23,6 +23,7 @@ _STEPS = (
     *(n * _DAY for n in (1, 2, 3, 7, 14)),
 )
 _EPOCH = dt.datetime(1970, 1, 1)
+_MOSTLY = 0.9
 _FIRST_MONDAY = 4 * _DAY
 _CALENDAR = (-6e10, 2.5e11)  # the seconds that a datetime can hold
 _ONSET = re.compile(r"(?:(?<=from about )|(?<=rows from ))row (\d+(?:,\d{3})*)")
@@ -71,6 +72,12 @@ class Timeline:
         return bool(self.clock.columns)
 
     @property
+    def is_in_order(self) -> bool:
+        """Not so for records, such as the lines of an invoice, that share or shuffle times."""
+        steps = np.diff(self.places)
+        return bool(len(steps) and np.mean(steps > 0) >= _MOSTLY)
+
+    @property
     def title(self) -> str:
         name = " and ".join(self.clock.columns) or "row number"
         return f"{name} ({self.zone})" if self.zone else name
@@ -89,7 +96,8 @@ class Timeline:
             row = int(found[1].replace(",", "")) - 1
             return f"{self.text(row)} ({found[0]})" if row < len(self.places) else found[0]
 
-        return _ONSET.sub(timed, drift) if self.is_timed else drift
+        is_sorted = np.all(np.diff(self.places) >= 0) or self.is_in_order
+        return _ONSET.sub(timed, drift) if self.is_timed and is_sorted else drift
 
     def ticks(self, n: int) -> list[tuple[float, str, str]]:
         """At most about `n` round places, each with its label and the day or year that it is in."""

@@ -113,7 +113,9 @@ def find_clock(
     is_chosen = time != "auto"
     firsts = [names[select(time, names, "time")[0]]] if is_chosen else times
     # A date needs its time of day, if that stands in a column of its own.
-    choices = [(name,) for name in firsts] + [(a, b) for a in firsts for b in times if a != b]
+    hours = [name for name in times if len(times) > 1 or name not in firsts]
+    hours = [name for name in hours if _is_time_of_day(cells, name)]
+    choices = [(name,) for name in firsts] + [(a, b) for a in firsts for b in hours if a != b]
     found = [
         _measured(Clock(each, order), cells)
         for each in choices
@@ -153,6 +155,13 @@ def date_orders(columns: tuple[str, ...], cells: Cells) -> tuple[str | None, ...
     first = cells.named(columns[0])
     is_text = isinstance(first, pl.Series) and first.dtype == pl.String
     return _ORDERS if is_text and not _ISO.fullmatch(str(first[0])) else (None,)
+
+
+def _is_time_of_day(cells: Cells, name: str) -> bool:
+    """A second date, such as the end of a ride, must not be added to the first."""
+    sample = cells.named(name)[:: cells.n_rows // 200 + 1]
+    readings = (_seconds(sample, order).local for order in date_orders((name,), cells))
+    return not any((abs(seconds) > _YEAR_2001 / 10).any() for seconds in readings)
 
 
 def _measured(clock: Clock, cells: Cells, groups: Ints | None = None) -> tuple[Clock, float]:

@@ -70,7 +70,9 @@ def follow(ax: Axes | None, course: Course, timeline: Timeline, found: Sequence[
     line = ax.plot(x, trace.values, color=LINE, linewidth=1, label="observed")[0]
     entries: Entries = [(line, short(course.note) or "observed")]
     if course.band is not None:
-        band = ax.fill_between(x, *course.band, color=BAND, linewidth=1.5, label="expected")
+        band = ax.fill_between(
+            x, *course.band, color=BAND, alpha=0.85, linewidth=1.5, label="expected"
+        )
         entries.append((band, "expected"))
     look = {"marker": "o", "markersize": 3, "color": FLAGGED, "label": "to blame"}
     entries.append((dots(ax, x, trace.values, course.blamed, **look), "to blame"))

@@ -77,7 +77,7 @@ def mewma_chart(
     if name is not None:
         return follow(ax, throughout(checked, findings, name), timeline, found)
     trace = Trace.of_findings(model, findings)
-    trace = trace if trace.in_p_values else replace(trace, name="T² of the moving average")
+    trace = trace if trace.in_p_values else replace(trace, name="MEWMA T²")
     return chart(ax, trace, findings.flagged, timeline, found, is_line=True)
 
 

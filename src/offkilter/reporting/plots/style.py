@@ -76,7 +76,7 @@ def show_trace(ax: Axes, which: str, trace: Trace) -> None:
     if trace.levels:
         verbatim(axis.get_ticklabels())
     getattr(ax, f"set_{which}lim")(*scale.spaced(2))
-    terms = f"\n{trace.terms}" if trace.terms else ""
+    terms = (", " if which == "x" else "\n") + trace.terms if trace.terms else ""
     label(axis, short(trace.name) + " (far values compressed)" * scale.compressed + terms)
 
 
