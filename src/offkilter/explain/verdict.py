@@ -51,6 +51,7 @@ class Verdict(NamedTuple):
         return [self.meaning, *self.episodes, self.flags, *self.details[len(self.episodes) :]]
 
 
+@np.errstate(all="ignore")
 def judge(model: Monitored, evidence: Evidence, n_flagged: int, fdr: float | None) -> Verdict:
     fitted = model.fitted
     drift = _worth_telling(model.drift(evidence.tally)) if evidence.tally else []
@@ -110,7 +111,6 @@ def _count(n_rows: int, n_flagged: int, alpha: float, fdr: float | None) -> str:
     return f"{count}; chance alone would give about {chance} at {percent(alpha)}."
 
 
-@np.errstate(all="ignore")
 def _by_rows(model: Monitored, evidence: Evidence) -> list[str]:
     if not evidence.n_beyond:
         return []

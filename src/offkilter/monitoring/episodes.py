@@ -9,6 +9,7 @@ import polars as pl
 from offkilter.arrays import Floats, Mask
 from offkilter.logs.rows import JUMP, Pace, Signal
 from offkilter.model.log_stages import Trace
+from offkilter.monitoring.drift import WHOLE_ROWS
 from offkilter.tables.clock import Clock
 from offkilter.wording import listed
 
@@ -31,9 +32,8 @@ class Blame(NamedTuple):
         """`reasons` are the columns and the text of each, weightiest first. Only a reason's chief
         column counts, or a sound sensor would be blamed for each fault that it helps to show."""
         return [
-            cls(columns[0], _WEIGHTS[min(rank, len(_WEIGHTS) - 1)], p, text)
+            cls([*columns, WHOLE_ROWS][0], _WEIGHTS[min(rank, len(_WEIGHTS) - 1)], p, text)
             for rank, (columns, text) in enumerate(reasons)
-            if columns
         ]
 
 
@@ -107,6 +107,8 @@ def find_episodes(
     """With `most`, only the strongest, and the first and last, which may go on in another part."""
     order = np.arange(len(flagged)) if trace is None else trace.rows.ordered.order
     instants, local = (order.astype(float),) * 2 if trace is None else trace.rows.stamps
+    if np.isnan(instants).all():  # the table lacks the time column, so only its order tells
+        instants = pace.step / pace.n_streams * np.arange(len(order))
     if not len(places := np.flatnonzero(flagged[order])):
         return []
     p = p_values[order[places]].clip(1e-300)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+from rich.cells import cell_len, set_cell_size
+
 from offkilter.explain.verdict import percent
 from offkilter.reporting.scale import tick_text
 from offkilter.reporting.traces import SMALLEST_P
@@ -11,6 +13,11 @@ from offkilter.wording import listed
 
 def clip(text: str, most: int = 80) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def narrow(text: str, most: int = 14) -> str:
+    """Cut by width, in which a Japanese, Korean or Chinese character counts twice."""
+    return text if cell_len(text) <= most else f"{set_cell_size(text, most - 1).rstrip()}…"
 
 
 def sentence(text: str) -> str:
@@ -46,6 +53,8 @@ FILTERS: dict[str, Callable[..., str]] = {
     **{each.__name__: each for each in (clip, sentence, reason, number, p_value, percent, listed)},
     "odds": odds,
     "after": after,
+    "narrow": narrow,
+    "width": cell_len,
     "counted": counted,
     "thousands": "{:,}".format,
     "place": "{:.2f}%".format,

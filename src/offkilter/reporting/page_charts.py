@@ -129,7 +129,7 @@ class RowChart:
             left, right = self._along(np.array([first, last])).tolist()
             if right >= 0 and left <= 100:
                 left, right = max(left, 0), min(right, 100)
-                has_room = (left + right) / 2 - taken > 2.2
+                has_room = (left + right) / 2 - taken > 1.2 + len(str(number))
                 taken = (left + right) / 2 if has_room else taken
                 found.append(Span(left, right - left, number, has_room))
         return found

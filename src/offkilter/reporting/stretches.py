@@ -38,6 +38,7 @@ class Stretch(NamedTuple):
         return self.order[self.first : self.last + 1]
 
 
+@np.errstate(all="ignore")
 def stretches(checked: Checked, findings: Findings, timeline: Timeline) -> list[Stretch]:
     """Those that `Detector.episodes` flags. Of rows that are judged alone, only the long runs."""
     model, log, trace = checked.model, checked.model.fitted_.log, findings._trace

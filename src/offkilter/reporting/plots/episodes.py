@@ -38,9 +38,7 @@ def episodes(model: Detector, X: Any = None, *, ax: Axes | None = None) -> Axes:
     findings = model.findings(X)
     timeline = Timeline.of(checked, findings)
     found = stretches(checked, findings, timeline)
-    blamed = {
-        each.number: [own.column for own in each.culprits] or ["(no column)"] for each in found
-    }
+    blamed = {each.number: [own.column for own in each.culprits] for each in found}
     lanes = list(dict.fromkeys(name for names in blamed.values() for name in names))[:_MOST_LANES]
     ax = bar_axes(ax, lanes or ["no episode"])
     x = time_axis(ax, timeline)
