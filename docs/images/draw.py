@@ -17,6 +17,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import offkilter as ok
+from offkilter.evaluation.simulated_pump import simulated_pump
 
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parents[1] / "examples"
@@ -32,18 +33,37 @@ def run(folder, *arguments):
     subprocess.run([sys.executable, *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
 
-def top_of_report(folder):
-    run(folder, "-m", "offkilter", "demo", "--folder", ".")
+def top_of(report, last):
+    """The page, down to the end of the element `last`."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1080, "height": 1400}, device_scale_factor=1.5)
-        page.goto((folder / "report.html").as_uri())
-        rows = page.locator(".rows > tbody")
-        rows.first.get_by_role("button").click()
-        page.mouse.move(0, 0)
-        last = rows.nth(2).bounding_box()
-        clip = {"x": 0, "y": 0, "width": 1080, "height": last["y"] + last["height"]}
+        page.goto(report.as_uri())
+        box = page.locator(last).bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1080, "height": box["y"] + box["height"] + 15}
         return BytesIO(page.screenshot(clip=clip))
+
+
+def follow_tutorial(folder):
+    """Its first block makes the files."""
+    text = (HERE.parent / "tutorial.md").read_text("utf-8")
+    run(folder, "-c", text.split("```python")[1].split("```")[0])
+    run(folder, "-m", "offkilter", "check", "good.xlsx", "today.xlsx", "--report", "parts.html")
+    return folder / "parts.html"
+
+
+def plots_of_a_log():
+    good, later, _ = simulated_pump()
+    model, components = ok.Auto().fit(good), ok.PCA(n_components=2).fit(good)
+    figure, axes = plt.subplots(3, 2, figsize=(12, 9.5), layout="constrained")
+    ok.plot.episodes(model, later, ax=axes[0, 0])
+    ok.plot.episode(model, later, 1, ax=axes[0, 1])
+    ok.plot.t2_chart(components, later, ax=axes[1, 0])
+    ok.plot.q_chart(components, later, ax=axes[1, 1])
+    ok.plot.mewma_chart(ok.MEWMA().fit(good), later, ax=axes[2, 0])
+    ok.plot.sensitivity(model, ax=axes[2, 1])
+    figure.savefig(picture := BytesIO())
+    return picture
 
 
 def furnace(n_rows, rng):
@@ -74,7 +94,10 @@ def everyday_plots():
 
 with TemporaryDirectory() as name:
     folder = Path(name)
-    keep(top_of_report(folder), "report.png")
+    run(folder, "-m", "offkilter", "demo", "--folder", ".")
+    keep(top_of(folder / "report.html", ".episode:visible"), "report.png")
+    keep(top_of(follow_tutorial(folder), "#suspects"), "records.png")
+    keep(plots_of_a_log(), "logs.png")
     keep(everyday_plots(), "plots.png")
     for example in "iris", "breast_cancer":
         run(folder, EXAMPLES / f"{example}.py")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from offkilter.detectors.base import Detector
 from offkilter.tables.frames import as_polars
+from offkilter.wording import measured
 
 
 class BlindSpot(NamedTuple):
@@ -21,7 +22,7 @@ def blind_spots(model: Detector) -> list[BlindSpot]:
     def text(name: str, change: float, size: float) -> str:
         if math.isinf(size) or not size:
             return "never caught" if size else "any change"
-        amount = f"{float(f'{change:.2g}'):,.12g} {units[name]}".strip()
+        amount = f"{measured(change, change)} {units[name]}".strip()
         return f"{amount} ({size:,.1f} sd)" if has_units else f"{size:,.1f} sd"
 
     found = [each for each in as_polars(model.sensitivity()).rows() if each[2] is not None]

@@ -21,6 +21,7 @@ _LEAST_SHOWN, _SHOWN_SHARE = 36, 0.6  # rows on each side of an episode
 _FURTHER_ROWS = 150  # on each side, unseen, that give the band its width and a past
 _FEWEST_CALM, _CLEARLY_CLOSER = 10, 0.7
 _TELLING = 0.7  # of the most blamed rows that any view has outside its band
+_BAND_REACH = 0.3  # beyond nearly all values; a wilder band is cut off
 _MOST_LEVELS = 5
 _MOST_CELLS = 5_000_000  # beyond this, a band over the whole table would be slow and a smear
 
@@ -217,7 +218,9 @@ def _trace(name: str, values: Floats, band: tuple[Floats, Floats] | None) -> Tra
         for end in np.quantile(part, [0.02, 0.98], method="nearest")
     ]
     low, high = float(min(ends, default=0)), float(max(ends, default=1))
-    return Trace(name, values, Scale.around(low, high, values, (1, 1)))
+    reach = _BAND_REACH * (high - low)
+    shown = np.concatenate([values, *(edge.clip(low - reach, high + reach) for edge in band or ())])
+    return Trace(name, values, Scale.around(low, high, shown, (1, 1)))
 
 
 def _of_levels(checked: Checked, name: str, rows: Ints, blamed: Mask) -> Trace:

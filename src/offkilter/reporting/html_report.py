@@ -89,8 +89,7 @@ def report(
     X : the table to check. Without it, the fitted rows are checked.
     path : where to write the page, if anywhere.
     fdr : as in `Detector.check`.
-    findings : the result of `model.findings` for the rows of `X`, if it is at hand. For the
-        fitted rows, pass `model.findings()` and the training table to list them by identifier.
+    findings : the result of `model.findings` for the rows of `X`, if it is at hand.
     title : the page's heading.
     max_rows : list at most this many flagged rows, and fewer if the page would near 5 MB.
 

@@ -87,10 +87,18 @@ def flagged_rows(
 
 
 def sheet(checked: Checked, findings: Findings, groups: list[Group]) -> Sheet:
-    rows = [row for each in groups for row in each.rows[:_EXAMPLES]]
+    def examples(group: Group) -> list[int]:
+        """The worst, but not three times the same."""
+        worst = {findings.reasons[row][0].text: row for row in reversed(group.rows)}
+        unlike = set(worst.values())
+        return sorted(group.rows, key=lambda row: row not in unlike)[:_EXAMPLES]
+
+    chosen = [examples(group) for group in groups]
+    rows = [row for own in chosen for row in own]
     columns = _columns(checked, findings, rows, _MOST_SHEET_COLUMNS)
     cells = _cells(checked, findings, rows, columns)
-    return Sheet(columns, [(g, {row: cells[row] for row in g.rows[:_EXAMPLES]}) for g in groups])
+    parts = [{row: cells[row] for row in own} for own in chosen]
+    return Sheet(columns, list(zip(groups, parts, strict=True)))
 
 
 def _columns(checked: Checked, findings: Findings, rows: list[int], most: int) -> list[str]:
