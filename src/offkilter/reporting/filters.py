@@ -49,7 +49,7 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-FILTERS: dict[str, Callable[..., str]] = {
+FILTERS: dict[str, Callable[..., object]] = {
     **{each.__name__: each for each in (clip, sentence, reason, number, p_value, percent, listed)},
     "odds": odds,
     "after": after,
