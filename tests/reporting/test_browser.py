@@ -28,10 +28,13 @@ def visit(browser, tmp_path):
 
     def visit(html, width=1100, **options):
         path.write_text(html, "utf-8")
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, **options)
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(error))
-        page.on("request", lambda request: requests.append(request.url))
+        if not browser.contexts:  # a test's later visits use the same tab, which is quicker
+            page = browser.new_page(offline=True, **options)
+            page.on("console", lambda message: complaints.append(message.text))
+            page.on("pageerror", lambda error: complaints.append(error))
+            page.on("request", lambda request: requests.append(request.url))
+        page = browser.contexts[0].pages[0]
+        page.set_viewport_size({"width": width, "height": 800})
         page.goto(path.as_uri())
         return page
 
