@@ -8,13 +8,14 @@ from typing import Any
 import polars as pl
 
 from offkilter.cli.terminal import aligned
-from offkilter.explain.verdict import Verdict, judge, row_label
+from offkilter.explain.verdict import Verdict, judge, row_label, with_blame
 from offkilter.wording import listed
 lazy from offkilter.explain.findings import Findings
 
 _WORST_ROWS = 10
 _DRIVERS = 5
 _MOST_COLUMNS = 12
+_ROLES = frozendict(given="Given, and never to blame", context="Context, and watched by rules")
 
 
 @dataclass
@@ -40,7 +41,10 @@ class Summary:
         self.worst = sorted(self.worst)[:_WORST_ROWS]
         # Row by row, so that ties stand in the same order however the table was cut.
         self.drivers.update(name for row in findings.reasons for name in findings.blamed(row))
-        own = findings._evidence
+        assert findings._evidence is not None
+        own = findings._evidence._replace(
+            episodes=with_blame(findings._evidence.episodes, findings)
+        )
         self.evidence = own if self.evidence is None else self.evidence.merge(own)
         self.n_rows += len(findings.scores)
         self.n_flagged += len(findings.reasons)
@@ -72,16 +76,16 @@ def model_lines(model: Any) -> list[str]:
     lines += _log_lines(model.fitted_)
     lines += [model.fitted_.group_note] * (model.fitted_.modes is not None)
     clock = model.fitted_.log.clock.columns if model.fitted_.log else ()
-    by_note: dict[tuple[bool, str], list[str]] = defaultdict(list)
-    for name, note in model.column_notes_.items():
-        constant = model.columns_[name] == "constant"
-        if (
-            model.columns_[name] != "number" and name not in clock
-        ):  # whose notes were given as warnings
-            by_note[constant, "" if constant else note].append(name)
-    for (constant, note), names in sorted(by_note.items()):
-        what = "Constant, and watched for a change" if constant else f"Set aside because {note}"
-        lines.append(f"{what}: {listed(names, 8)}.")
+    by_use: dict[str, list[str]] = defaultdict(list)
+    for column in model.fitted_.schema.columns:
+        if column.role in _ROLES:
+            by_use[_ROLES[column.role]].append(column.name)
+        elif column.kind == "constant":
+            by_use["Constant, and watched for a change"].append(column.name)
+        elif column.note and not column.watched and column.name not in clock:
+            by_use[f"Set aside because {column.note}"].append(column.name)
+    in_order = sorted(by_use, key=lambda use: (use.startswith("Constant"), use))
+    lines += [f"{use}: {listed(by_use[use], 8)}." for use in in_order]
     return lines
 
 

@@ -1,5 +1,6 @@
 """A table as a model sees it: each row's name, and the cells behind its score."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from offkilter.explain.expected import expected_table
 from offkilter.explain.findings import Findings
 from offkilter.explain.verdict import percent, row_label
 from offkilter.preprocessing.one_hot import MAX_SLOTS
+from offkilter.reporting.own_table import OwnTable, cell_text
 from offkilter.tables.frames import Cells, FrameStyle, as_cells
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import select
@@ -31,8 +33,7 @@ class Names(NamedTuple):
     values: Any
 
     def at(self, row: int) -> str:
-        value = self.values[int(row)]
-        return "" if value is None else exact(value) if isinstance(value, float) else str(value)
+        return cell_text(self.values[int(row)])
 
 
 def require_kind(given: object, kinds: type | tuple[type, ...], plot: str) -> None:
@@ -71,17 +72,72 @@ class Checked:
         return self.model._encode(self.cells)
 
     @cached_property
+    def seen(self) -> Rows:
+        """The rows as the method sees them: in a log, a wandering column is its changes."""
+        if self.cells is None:
+            return self.rows
+        with warnings.catch_warnings(action="ignore"):  # the check has given them
+            return self.model._prepare(self.cells)[0]
+
+    @cached_property
+    def source(self) -> Cells:
+        return self.cells or self.model._fitted_table().cells
+
+    @cached_property
+    def own(self) -> OwnTable:
+        return OwnTable.of(self.model.fitted_.schema, self.source)
+
+    def terms(self, name: str) -> str:
+        """What the method sees of a watched number, if that is not the cell itself."""
+        fitted, j = self.model.fitted_, self.columns.index(name)
+        log, period = fitted.log, fitted.schema.watched[j].period
+        if log is not None and log.smoothing is not None:
+            return "moving average, scaled to the spread of single rows"
+        if log is not None and log.streams is not None:
+            return f"in standard deviations of its {log.clock.group}"
+        is_change = log is not None and j in log.levels.columns
+        notes = {
+            "change from row to row": is_change,
+            "in standard deviations from what is expected": j in fitted.judged,
+            f"counted on past {exact(period)}": period and not is_change,
+        }
+        return ", ".join(note for note, holds in notes.items() if holds)
+
+    def is_seen_as_written(self, name: str) -> bool:
+        return name in self.columns and not self.terms(name)
+
+    def spread(self, name: str) -> float:
+        """A usual departure of a number, in its own units. NaN if each group has its own."""
+        fitted = self.model.fitted_
+        if name not in self.measurements:
+            return 0.0
+        j, context = self.columns.index(name), fitted.records and fitted.records.context
+        if fitted.log is not None and fitted.log.streams is not None:
+            return np.nan
+        unit = context.usual_spreads[context.places[j]] if context and j in fitted.judged else 1.0
+        return self.normal(j)[1] * float(unit)
+
+    @property
+    def has_subgroups(self) -> bool:
+        return getattr(self.model, "subgroup", None) is not None
+
+    def holds_numbers(self, name: str) -> bool:
+        schema = self.model.fitted_.schema
+        return name in self.own and schema.columns[schema.positions[name]].type == "number"
+
+    @cached_property
     def columns(self) -> list[str]:
         return [column.name for column in self.model.fitted_.schema.watched]
 
     @cached_property
     def measurements(self) -> list[str]:
-        return [name for name, kind in self.model.columns_.items() if kind == "number"]
+        kinds = self.model.columns_
+        return [name for name in self.columns if kinds[name] == "number"]
 
     @cached_property
     def names(self) -> Names | None:
         """The identifier column, or else a pandas index that is more than a count."""
-        if self.cells and (label := row_label(self.model, self.cells.names or [])):
+        if label := row_label(self.model, self.source.names or []):
             return Names(label, self.column(label))
         style = FrameStyle.of(self.table) if self.cells else self.model._fitted_table().style
         index = style.index
@@ -89,21 +145,10 @@ class Checked:
             return None
         return Names(str(index.name or "index"), index)
 
-    @cached_property
-    def times(self) -> Names | None:
-        names = (self.cells and self.cells.names) or []
-        found = [name for name in names if self.model.columns_.get(name) == "time"]
-        if found:
-            return Names(found[0], self.column(found[0]))
-        dated = self.names and getattr(self.names.values.dtype, "kind", "") == "M"
-        return self.names if dated else None
-
     def column(self, key: str | int, option: str = "column") -> np.ndarray | pl.Series:
         """Any column of the table, watched or not."""
-        if self.cells is None:
-            raise OffkilterError(f"{option} names a column of the table. Pass the table too.")
-        names = self.cells.names or list(self.model.columns_)
-        return self.cells.column(select(key, names, option)[0])
+        names = self.source.names or list(self.model.columns_)
+        return self.source.column(select(key, names, option)[0])
 
     def for_each_row(self, given: Any, option: str) -> pl.Series:
         """The values of an option that is a column's name, or the values themselves."""
@@ -128,12 +173,8 @@ class Checked:
         return self.columns.index(name)
 
     def numbers(self, j: int) -> Floats:
-        """A number column, with NaN for a cell that is blank or unreadable."""
-        numbers, n_rows = self.rows.numbers, len(self.rows.codes)
-        column = numbers[j] if isinstance(numbers, list) else numbers[:, j]
-        return (
-            Rows([column], np.empty((n_rows, 0), np.int32), self.rows.index).block().numbers[:, 0]
-        )
+        """A number column as the method sees it, with NaN for a blank or unreadable cell."""
+        return _column(self.seen, j)
 
     def normal(self, j: int) -> tuple[float, float]:
         """A number column's mean and standard deviation in normal rows."""
@@ -157,36 +198,34 @@ class Checked:
         codes = np.full((n_points, len(fitted.schema.n_levels)), -1, np.int32)
         return fitted.statistics(Rows(numbers, codes), self.model.n_jobs).reshape(grids[0].shape)
 
-    def blame(self, at: Ints) -> Floats:
-        rows = self.rows if self.cells is None else self.model._prepare(self.cells)[0]
-        blame = blame_table(self.model.fitted_, rows.only(at), self.model.n_jobs)
-        return np.column_stack([blame[name] for name in self.columns])
+    def blame(self, at: Ints) -> dict[str, Floats]:
+        return blame_table(self.model.fitted_, self.seen.only(at), self.model.n_jobs)
 
-    def observed(self, row: int, j: int) -> str:
-        block, unreadable = self.rows.screened(np.array([row]))
-        schema = self.model.fitted_.schema
-        levels = schema.watched[j].levels
-        if levels is not None:
-            code = block.codes[0, j - schema.n_numbers]
-            if code < len(levels):
-                return "blank" if code < 0 else levels[code]
-        elif unreadable is None or not unreadable[0, j]:
-            value = float(block.numbers[0, j])
-            spread = self.normal(j)[1] if schema.varying[j] else 0.0
-            return "blank" if np.isnan(value) else observed(value, spread)
-        if self.cells is None:
-            return "not a number"
-        return Names("", self.cells.column(schema.locate(self.cells)[j])).at(row)
+    def observed(self, row: int, name: str) -> str:
+        """A cell, to the precision that its column warrants. In a subgroup, the mean."""
+        at = np.array([row])
+        if name not in self.own:
+            return ""
+        if name in self.measurements:
+            j = self.columns.index(name)
+            own = (
+                _column(self.rows.only(at), j) if self.has_subgroups else self.own.values(name, at)
+            )
+            if not np.isnan(own[0]):
+                return observed(float(own[0]), self.spread(name))
+        return self.own.texts(name, at)[0] or "blank"
 
-    def usual(self, row: int, j: int) -> str:
+    def usual(self, row: int, name: str) -> str:
         """What normal rows hold in a column; for a level, how many of them share this row's."""
-        fitted = self.model.fitted_
+        if name not in self.columns:
+            return ""
+        fitted, j = self.model.fitted_, self.columns.index(name)
         column, own = fitted.schema.watched[j], j - fitted.schema.n_numbers
         if column.kind == "constant":
             return f"always {column.levels[0] if column.levels else exact(column.value or 0.0)}"
         if column.levels is None:
             mean, sd = self.normal(j)
-            return f"{measured(mean, sd)} ± {measured(sd, sd)}"
+            return f"{measured(mean, sd)} ± {measured(sd, sd)}" * self.is_seen_as_written(name)
         code = self.rows.block(np.array([row])).codes[0, own]
         if code == len(column.levels):
             return "never seen"
@@ -195,18 +234,31 @@ class Checked:
         share = fitted.gaussian.mean[fitted.one_hot.starts[own] + code]
         return f"{percent(float(f'{share:.2g}'))} have it" if share > 0 else "rare"
 
-    def expected(self, row: int) -> list[str]:
+    def expected(self, row: int) -> dict[str, str]:
         """What each cell should be, given the row's other cells. Gross errors have no say in it."""
-        fitted, block = self.model.fitted_, self.rows.block(np.array([row]))
+        fitted, at = self.model.fitted_, np.array([row])
+        block = self.seen.block(at)
         gross = np.zeros((1, block.n_columns), bool)
         for j in map(self.columns.index, self.measurements):
             mean, sd = self.normal(j)
             gross[0, j] = abs(block.numbers[0, j] - mean) > _GROSS * sd
-        table = expected_table(fitted, Rows(*block.without(gross)), None, 1)
+        if fitted.log is None:
+            fields = self.seen.field_block(at)
+            rows = Rows(*block.without(gross), fields=fields and Rows(*fields))
+            values = {name: own[0] for name, own in expected_table(fitted, rows, None, 1).items()}
+        else:  # what is expected rests on the rows before
+            values = self.model.expected(self.own.frame(np.arange(len(self.rows)))).row(
+                row, named=True
+            )
+        return {
+            name: measured(value, self.spread(name)) if isinstance(value, float) else value or ""
+            for name, value in values.items()
+        }
 
-        def text(j: int, value: Any) -> str:
-            if isinstance(value, str):
-                return value
-            return measured(value, self.normal(j)[1] if fitted.schema.varying[j] else 0.0)
 
-        return [text(j, table[name][0]) for j, name in enumerate(self.columns)]
+def _column(rows: Rows, j: int) -> Floats:
+    """One number column, without a copy of the others."""
+    if rows.adjust is not None:
+        return rows.block().numbers[:, j]
+    own = rows.numbers[j] if isinstance(rows.numbers, list) else rows.numbers[:, j]
+    return Rows([own], np.empty((len(own), 0), np.int32), rows.index).block().numbers[:, 0]

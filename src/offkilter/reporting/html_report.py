@@ -16,11 +16,12 @@ from offkilter.detectors.parameters import require_count
 from offkilter.errors import OffkilterError
 from offkilter.evaluation.results import Comparison
 from offkilter.explain.findings import Findings
-from offkilter.reporting.check_page import check_page
+from offkilter.reporting.check_page import CheckPage
 from offkilter.reporting.checked import Checked
 from offkilter.reporting.comparison_page import comparison_page
+from offkilter.reporting.destination import check_report_path
 from offkilter.reporting.filters import FILTERS
-from offkilter.tables.writing import Destination, atomic_write, check_path
+from offkilter.tables.writing import Destination, atomic_write
 
 _MOST_BYTES = 4_500_000
 
@@ -52,6 +53,7 @@ class Report:
         -------
         >>> ok.report(ok.Hotelling().fit(good), today).save("line3.html")
         """
+        check_report_path(path)
         with atomic_write(path) as file:
             file.write(self._bytes())
 
@@ -87,8 +89,7 @@ def report(
     X : the table to check. Without it, the fitted rows are checked.
     path : where to write the page, if anywhere.
     fdr : as in `Detector.check`.
-    findings : the result of `model.findings` for the rows of `X`, if it is at hand. For the
-        fitted rows, pass `model.findings()` and the training table to list them by identifier.
+    findings : the result of `model.findings` for the rows of `X`, if it is at hand.
     title : the page's heading.
     max_rows : list at most this many flagged rows, and fewer if the page would near 5 MB.
 
@@ -99,7 +100,7 @@ def report(
     True
     """
     if path is not None:
-        check_path(path)
+        check_report_path(path)
     if isinstance(subject, Comparison):
         if not (X is None and fdr is None and findings is None):
             raise OffkilterError("A comparison takes no table. Call report(comparison, path=...).")
@@ -109,7 +110,7 @@ def report(
     else:
         require_count("max_rows", max_rows)
         checked = Checked(subject, X)
-        content = check_page(checked, _findings(checked, findings, fdr), max_rows)
+        content = CheckPage(checked, _findings(checked, findings, fdr)).content(max_rows)
         page = _within_size(title or "Check for abnormal rows", content)
     if path is not None:
         page.save(path)
@@ -132,11 +133,14 @@ def _findings(checked: Checked, given: Findings | None, fdr: float | None) -> Fi
 
 
 def _within_size(title: str, content: dict[str, Any]) -> Report:
+    """Rows and episodes stand in the order of their worth, so the lesser half of each can go."""
     while True:
         page, rows = _render("check.html", title, content), content["rows"]
-        if len(page._bytes()) <= _MOST_BYTES or len(rows) <= 1:
+        drawn = list(content["episode_charts"].items())
+        if len(page._bytes()) <= _MOST_BYTES or max(len(rows), len(drawn)) <= 1:
             return page
-        content = content | {"rows": rows[: len(rows) // 2]}
+        fewer = dict(drawn[: -(-len(drawn) // 2)])
+        content = content | {"rows": rows[: -(-len(rows) // 2)], "episode_charts": fewer}
 
 
 def _render(template: str, title: str, content: dict[str, Any]) -> Report:
