@@ -46,4 +46,5 @@ def every_table_is_typed(frame: pd.DataFrame, array: np.ndarray) -> None:
     assert_type((latent.latent(frame), latent.latent(array)), Both)
     assert_type((mt.drift(frame), mt.drift(array)), Both)
     assert_type((mt.episodes(frame), mt.episodes(array)), Both)
+    assert_type((mt.cells(frame), mt.cells(array)), Both)
     assert_type((mt.monitor().check(frame), mt.monitor().check(array)), Both)

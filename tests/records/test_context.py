@@ -75,7 +75,7 @@ def test_a_season_is_no_fault_given_the_weather_and_a_fault_in_it_is_still_found
     assert share(model, summer.with_columns(pl.col("power") - 25)) > 0.9
     odd = winter[:3].with_columns(air=pl.Series([9999.0, None, -500.0]))
     assert not model.check(odd)["flagged"].any()
-    assert not model.explain(summer)["air"].any() and "air" not in model.drift(summer)["column"]
+    assert not model.explain(summer)["air"].sum() and "air" not in model.drift(summer)["column"]
 
 
 @pytest.mark.parametrize("time", [None, "rows"])

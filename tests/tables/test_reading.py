@@ -166,7 +166,7 @@ def test_cells(cells, expected):
     ],
 )
 def test_dates(cells, expected):
-    read = column(cells, keep_offsets=False)
+    read = column(cells)
     assert isinstance(read[0], dt.date | dt.time)
     assert list(map(str, read)) == expected
 

@@ -50,8 +50,7 @@ def check(
             raise OffkilterError(
                 "--state carries a log from one check to the next. Name the new rows."
             )
-        taken = [path for path in (outputs.output, outputs.report) if path]
-        check_path(state, [*results.protected([normal, new]), *taken])
+        check_path(state, [*results.protected([normal, new]), *outputs.paths.values()])
     model = models.saved_model(normal, fitting, choices, jobs)
     detector = models.new_detector(fitting, jobs) if model is None else None
     if new is None:

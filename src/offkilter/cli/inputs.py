@@ -15,7 +15,7 @@ _REMEMBERED = ("missing", "header_row", "sheet")
 
 
 def read_options(reading: Reading) -> ReadOptions:
-    return ReadOptions(**asdict(reading))
+    return ReadOptions(**asdict(reading), keep_offsets=True)
 
 
 def files(source: str, reading: Reading) -> Files:

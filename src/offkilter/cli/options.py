@@ -108,6 +108,12 @@ class Output:
         ),
     ] = False
 
+    @property
+    def paths(self) -> dict[str, str]:
+        """By option."""
+        named = {"output": self.output, "cells": self.cells, "report": self.report}
+        return {option: path for option, path in named.items() if path}
+
 
 Jobs = Annotated[int | None, _option("Threads to use. Default: every core.", "N")]
 Scheduler = Annotated[str | None, _option("Work on this Dask cluster.", "ADDRESS")]

@@ -19,7 +19,9 @@ from offkilter.reporting.destination import check_report_path
 from offkilter.tables.formats.stopping import Stop, signals_end_pipes
 from offkilter.tables.reading import Table, expand
 from offkilter.tables.writing import TableWriter, check_destination, format_of
+lazy from offkilter.explain.cells import cell_table
 lazy from offkilter.explain.findings import Findings
+lazy from offkilter.tables.frames import as_cells
 
 _MOST_TOLD_AT_ONCE = 20
 
@@ -33,12 +35,14 @@ def protected(inputs: list[str]) -> list[str]:
 
 def check_outputs(output: Output, inputs: list[str]) -> None:
     """Refuse now what could not be written once the work is done."""
-    if output.output:
-        check_destination(output.output, protected(inputs))
-    if output.report:
-        if output.output and Path(output.output).resolve() == Path(output.report).resolve():
-            raise OffkilterError("--output and --report name the same file. Give each its own.")
-        check_report_path(output.report, protected(inputs))
+    named: dict[Path, str] = {}
+    for option, path in output.paths.items():
+        if (earlier := named.setdefault(Path(path).resolve(), option)) != option:
+            raise OffkilterError(
+                f"--{earlier} and --{option} name the same file. Give each its own."
+            )
+    for option, path in output.paths.items():
+        (check_report_path if option == "report" else check_destination)(path, protected(inputs))
     if output.fdr is not None and not 0 < output.fdr < 1:
         raise OffkilterError(f"--fdr must be a share between 0 and 1, not {output.fdr}.")
 
@@ -62,6 +66,9 @@ def deliver(
     if output.output:
         with TableWriter(output.output) as writer:
             _write(writer, table, findings, output.output)
+    if output.cells:
+        with TableWriter(output.cells) as writer:
+            writer.write(_cell_lines(model, table, findings, 0))
     if output.report:
         title = file_name(table.name)
         offkilter.report(model, table.frame, output.report, findings=findings, title=title)
@@ -79,15 +86,18 @@ def deliver_batches(
     with (
         signals_end_pipes() if is_live else nullcontext(Stop()) as stop,
         TableWriter(output.output, live=is_live) if output.output else nullcontext() as writer,
+        TableWriter(output.cells, live=is_live) if output.cells else nullcontext() as cell_writer,
     ):
         try:
             for table, findings in _naming_errors(batches, files.name):
                 if writer and output.output:
                     _write(writer, table, findings, output.output)
+                if cell_writer:
+                    cell_writer.write(_cell_lines(model, table, findings, summary.n_rows))
                 summary.add(findings, table.as_written)
                 if is_live:
                     keep()
-                if is_live and output.output != "-":
+                if is_live and "-" not in output.paths.values():
                     _tell_flagged(findings, summary.n_rows - table.frame.height)
         except OffkilterError:
             if summary.n_rows or not stop.signal:  # else it only says that nothing came
@@ -112,6 +122,12 @@ def _write(writer: TableWriter, table: Table, findings: Findings, destination: s
     writer.write(result_table(cells, findings), highlight)
 
 
+def _cell_lines(model: Any, table: Table, findings: Findings, rows_before: int) -> pl.DataFrame:
+    """Rows count from 1, as in the summary."""
+    lines = cell_table(findings, model.fitted_.schema, as_cells(table.frame))
+    return pl.DataFrame(lines | {"row": lines["row"] + rows_before + 1})
+
+
 def _tell_flagged(findings: Findings, rows_before: int) -> None:
     """Rows that trickle in are answered at once. Of a flood, only the count is told."""
     if len(findings.reasons) <= _MOST_TOLD_AT_ONCE:
@@ -124,7 +140,7 @@ def _tell_flagged(findings: Findings, rows_before: int) -> None:
 
 
 def conclude(summary: Summary, output: Output) -> None:
-    paths = [path for path in (output.output, output.report) if path]
+    paths = list(output.paths.values())
     verdict = summary.verdict()
     terminal.show(summary.lines(verdict), sys.stderr if "-" in paths else sys.stdout)
     if files := [path for path in paths if path != "-"]:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from offkilter.cli.terminal import aligned
-from offkilter.explain.verdict import Verdict, judge, row_label, with_blame
+from offkilter.explain.verdict import Verdict, judge, row_label
 from offkilter.wording import listed
 lazy from offkilter.explain.findings import Findings
 
@@ -42,9 +42,7 @@ class Summary:
         # Row by row, so that ties stand in the same order however the table was cut.
         self.drivers.update(name for row in findings.reasons for name in findings.blamed(row))
         assert findings._evidence is not None
-        own = findings._evidence._replace(
-            episodes=with_blame(findings._evidence.episodes, findings)
-        )
+        own = findings._evidence
         self.evidence = own if self.evidence is None else self.evidence.merge(own)
         self.n_rows += len(findings.scores)
         self.n_flagged += len(findings.reasons)

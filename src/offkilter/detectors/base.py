@@ -23,6 +23,7 @@ from offkilter.explain.cells import cell_table
 from offkilter.explain.expected import expected_table
 from offkilter.explain.findings import Findings, find_reasons
 from offkilter.explain.log_reasons import add_log_blame, with_log_reasons
+from offkilter.explain.verdict import with_blame
 from offkilter.logs.rows import Pace, Past
 from offkilter.model import intake
 from offkilter.model.log_stages import Trace, follow, with_signal
@@ -246,7 +247,7 @@ class Detector(_DeclaredParameters):
         evidence = self._monitored.evidence(findings.p_values, rows)
         if (log := self.fitted_.log) is not None:
             episodes = findings._episodes(log.pace, MOST_EPISODES)
-            evidence = evidence._replace(episodes=tuple(episodes), pace=log.pace)
+            evidence = evidence._replace(episodes=with_blame(episodes, findings), pace=log.pace)
         return replace(findings, _evidence=evidence, _model=self._monitored)
 
     def _row_findings(

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -29,7 +28,6 @@ __all__ = [
     "open_table",
     "read_table",
 ]
-_PLAIN = ReadOptions(keep_offsets=False)
 
 
 def read_table(source: Source, **options: Any) -> pl.DataFrame:
@@ -52,7 +50,7 @@ def read_table(source: Source, **options: Any) -> pl.DataFrame:
     >>> ok.read_table(saved, missing="void").rows()
     [('007', 1234.5), ('008', None)]
     """
-    return open_table(source, replace(_PLAIN, **options)).frame
+    return open_table(source, ReadOptions(**options)).frame
 
 
 def open_table(
@@ -74,7 +72,7 @@ def open_table(
     >>> open_table(io.BytesIO(b"x;y\n1,234;2\n"), like=training.layout.facts()).frame.rows()
     [(1.234, 2)]
     """
-    tables = list(_tables(source, options or _PLAIN, like or {}, whole=True))
+    tables = list(_tables(source, options or ReadOptions(), like or {}, whole=True))
     if not tables:
         raise _no_rows(source)
     return tables[0]
@@ -107,7 +105,7 @@ def open_batches(
         raise OffkilterError(f"rows_per_batch is {rows_per_batch}; give 1 or more.")
     facts, is_empty = like or {}, True
     for file in expand(source):
-        for table in _tables(file, options or _PLAIN, facts, whole=False):
+        for table in _tables(file, options or ReadOptions(), facts, whole=False):
             facts, is_empty = merge_facts(facts, table.layout), False
             for start in range(0, table.frame.height, rows_per_batch):
                 yield table.slice(start, rows_per_batch)

@@ -34,7 +34,7 @@ class ReadOptions:
     columns : the only columns to read.
     ignore : columns to leave out.
     keep_offsets : keep times with an offset as text, such as 2026-07-31T16:00:00+09:00, so that a
-        log is told by its own clock. False, as where no options are given, turns them into UTC.
+        log is told by its own clock. Otherwise they become UTC.
 
     Example
     -------
@@ -55,7 +55,7 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    keep_offsets: bool = True
+    keep_offsets: bool = False
 
     def __post_init__(self) -> None:
         for name in ("missing", "columns", "ignore"):
