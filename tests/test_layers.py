@@ -17,6 +17,7 @@ LAYERS = [
     ["preprocessing"],
     ["calibration"],
     ["logs", "records"],
+    ["teaching"],
     ["model"],
     ["screening", "monitoring"],
     ["explain"],

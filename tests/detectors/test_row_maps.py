@@ -1,6 +1,6 @@
 import numpy as np
 
-from offkilter.detectors.auto.row_maps import add_triangular_product, interpolate
+from offkilter.native.row_maps import add_triangular_product, interpolate
 
 
 def test_the_triangular_product_is_right_and_has_the_same_bits_in_any_batch():

@@ -167,6 +167,7 @@ class FittedState(BaseEstimator):
             "_stream",
             "_known_monitored",
             "reading_",
+            "lessons_",
         ):
             self.__dict__.pop(earlier, None)
         self.fitted_, self.limit_, self.limit_note_, self._table = fitted, rule, note, table

@@ -1,5 +1,6 @@
 """The contract that every detector inherits."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, dataclass_transform, overload
@@ -12,11 +13,12 @@ from sklearn.base import OutlierMixin
 import offkilter
 from offkilter.arrays import Floats
 from offkilter.detectors import on_dask
-from offkilter.detectors.fitting import Fitting
 from offkilter.detectors.monitor import Monitor
+from offkilter.detectors.one_record import record_cells, record_result
 from offkilter.detectors.parameters import (
     require_share,
 )
+from offkilter.detectors.service import InService
 from offkilter.errors import OffkilterError
 from offkilter.explain.blame import blame_table
 from offkilter.explain.cells import cell_table
@@ -43,7 +45,7 @@ from offkilter.tables.schema import Selection
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
-class _DeclaredParameters(OutlierMixin, Fitting):
+class _DeclaredParameters(OutlierMixin, InService):
     """Annotated class attributes become the keyword parameters that scikit-learn expects."""
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -193,22 +195,29 @@ class Detector(_DeclaredParameters):
         return np.where(self.anomaly_score(X) > self.threshold_, -1, 1)
 
     @overload
-    def check(self, X: None = None, *, fdr: float | None = None) -> Any: ...
+    def check(
+        self, X: None = None, *, fdr: float | None = None, alpha: float | None = None
+    ) -> Any: ...
     @overload
-    def check[F: Frame = pl.DataFrame](self, X: TableLike[F], *, fdr: float | None = None) -> F: ...
-    def check(self, X: Any = None, *, fdr: float | None = None) -> Any:
+    def check[F: Frame = pl.DataFrame](
+        self, X: TableLike[F], *, fdr: float | None = None, alpha: float | None = None
+    ) -> F: ...
+    def check(self, X: Any = None, *, fdr: float | None = None, alpha: float | None = None) -> Any:
         """A table of `score`, `p_value`, `flagged` and `reason`, in the frame type of `X`.
 
         Parameters
         ----------
         X : the rows to check. Without it, the fitted rows are checked.
         fdr : flag rows so that about this share of the flagged ones, at most, are false alarms.
+        alpha : another false-alarm rate for this call. `revised` keeps one.
 
         Example
         -------
         >>> ok.Auto().fit(good).check(today)["flagged"].to_list()
         [False, True]
         """
+        if alpha is not None:
+            return self.revised(alpha).check(X, fdr=fdr)
         if is_dask_dataframe(X) and self._fitted().log is not None:
             return on_dask.check_log(self._portable().monitor(), X, fdr)
         if is_dask_dataframe(X):
@@ -216,6 +225,22 @@ class Detector(_DeclaredParameters):
         findings = self._row_findings(X, fdr)[0]
         style = self._fitted_table().style if X is None else FrameStyle.of(X)
         return style.frame(findings.columns())
+
+    def check_record(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        """One row's `score`, `p_value`, `flagged`, `reason` and suspect `cells`, ready for JSON.
+
+        Parameters
+        ----------
+        record : values by column name. A column that was sometimes blank may be left out.
+
+        Example
+        -------
+        >>> result = ok.Auto().fit(good).check_record({"mass": 10.0, "width": 30.0})
+        >>> result["flagged"], result["cells"][0]["column"]
+        (True, 'width')
+        """
+        cells = record_cells(record, self._fitted())
+        return record_result(self._row_findings(cells, None)[0], self.fitted_, cells)
 
     def findings(
         self,
@@ -271,7 +296,7 @@ class Detector(_DeclaredParameters):
             if trace is not None:
                 alone = fitted.statistics(rows, self.n_jobs)
         else:
-            cells = as_cells(X)
+            cells = X if isinstance(X, Cells) else as_cells(X)
             rows, trace = self._prepare(cells, past)
             scores = alone = self._statistics(cells, rows)
             if trace is not None:

@@ -1,5 +1,6 @@
 """The stages of a fit, and the hooks by which a method takes part in them."""
 
+import datetime as dt
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -22,10 +23,10 @@ from offkilter.logs.model import Log
 from offkilter.logs.rows import Sequenced
 from offkilter.model import intake, log_stages
 from offkilter.model.calibrating import HeldOut, Null, calibrate
-from offkilter.model.facts import Facts
 from offkilter.model.held_out import cross_fit
 from offkilter.model.log_stages import Trace, as_log, fit_charts
 from offkilter.model.record_stages import Learning, Plan, encode_records, with_context_roles
+from offkilter.model.remembering import remember
 from offkilter.model.scorer import Scorer
 from offkilter.model.sources import InMemory, InParts, LogRows, Source, TrainingSet
 from offkilter.model.training import TrainingRows
@@ -189,15 +190,12 @@ class Fitting(FittedState):
             breaches = (
                 learning.held_out_surprisals(rows) if learning else np.zeros(rows.sample.n_rows)
             )
-            fitted, null, own = calibrate(
+            fitted, null, final = calibrate(
                 training._replace(rows=rows), scorer, held_out, own, fit_null, self.alpha, breaches
             )
-            baseline, facts = (
-                rows.baseline(),
-                Facts(*training.rows.ranges, training.rows.level_counts()),
+            baseline, facts = remember(
+                training, rows, learning, own.at, fitted.distribution.surprisal(final.scores)
             )
-            if learning is not None and judged:
-                baseline, facts = learning.in_units(rows, baseline, facts)
             decimals = Decimals.fit(
                 training.rows.sample.numbers, fitted.gaussian, self._decimals_lost
             )
@@ -212,8 +210,9 @@ class Fitting(FittedState):
             facts=facts,
         )
         self._adopt(fitted, null.rule, null.note, training.table)
+        self.fitted_at_ = now()
         if training.table is not None:
-            self._held_out = own.at, own.scores
+            self._held_out = final.at, final.scores
         intake.warn_of_doubtful_columns(fitted.schema)
         intake.warn_of_doubtful_limit(rows.n_rows, null.rule)
         if not scanning:
@@ -263,10 +262,14 @@ class Fitting(FittedState):
             how = "was set by hand" if by_hand else f"follows the rule {self.limit!r}"
             self.limit_note_ = f"The limit {how}."
         if threshold is None:
-            alpha = float(self.alpha)
-            threshold = fitted.scorer.to_statistic(np.array([fitted.limit_at(alpha)]))[0]
+            self._set_limit_by_alpha()
         else:
             alpha = max(float(fitted.p_values(np.array([float(threshold)]))[0]), 1e-300)
+            self.fitted_ = replace(fitted, threshold=float(threshold), alpha=alpha)
+
+    def _set_limit_by_alpha(self) -> None:
+        fitted, alpha = self.fitted_, float(self.alpha)
+        threshold = fitted.scorer.to_statistic(np.array([fitted.limit_at(alpha)]))[0]
         self.fitted_ = replace(fitted, threshold=float(threshold), alpha=alpha)
 
     def _check_parameters(self) -> None:
@@ -287,6 +290,10 @@ class Fitting(FittedState):
 
     def _seed(self) -> int:
         return seed_from(self.random_state)
+
+
+def now() -> str:
+    return dt.datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 def _cut(scores: Floats, share: float) -> float:

@@ -2,6 +2,7 @@
 
 import hashlib
 import zipfile
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from offkilter.detectors.one_record import record_cells, record_result
 from offkilter.errors import OffkilterError, warn
 from offkilter.explain.findings import Findings
 from offkilter.logs.rows import Past
@@ -57,6 +59,22 @@ class Monitor:
         True
         """
         return FrameStyle.of(X).frame(self._step(X)[0].columns())
+
+    def check_record(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        """As `Detector.check_record`, for the log's next row.
+
+        Parameters
+        ----------
+        record : values by column name.
+
+        Example
+        -------
+        >>> monitor = ok.Auto(time="rows").fit(good).monitor()
+        >>> monitor.check_record({"mass": 10.0, "width": 30.0})["flagged"]
+        True
+        """
+        cells = record_cells(record, self._model.fitted_)
+        return record_result(self._step(cells)[0], self._model.fitted_, cells)
 
     def findings(self, X: Any, *, fdr: float | None = None, cut: float | None = None) -> Findings:
         """As `Detector.findings`, for the log's next rows.

@@ -6,6 +6,7 @@ import numpy as np
 
 from offkilter.arrays import Floats, Mask
 from offkilter.explain.breaches import breaches, other_levels
+from offkilter.explain.resemblance import fault_blame
 from offkilter.explain.shown import Shown
 from offkilter.model.fitted import FittedModel, finite
 from offkilter.native import threads
@@ -23,6 +24,10 @@ def blame_table(fitted: FittedModel, rows: Rows, n_jobs: int | None) -> dict[str
         shown = Shown.of(fitted, rows, part)
         values = np.zeros((shown.block.n_rows, len(schema.columns)))
         values[:, schema.order] = blame(fitted, shown.block, shown.unreadable)
+        if fitted.faults is not None:
+            own, _, like = fault_blame(shown)
+            is_ordinary = own < -np.log(fitted.alpha)
+            values[np.ix_(is_ordinary, schema.order)] = like[is_ordinary]
         tops = 2 * values.max(axis=1, initial=1e-9)
         for row, breach in (*breaches(shown), *(each[:2] for each in other_levels(shown))):
             values[row, list(breach.columns)] = tops[row] * 0.75

@@ -1,7 +1,8 @@
 """The suspect cells of flagged rows, a line each."""
 
 import datetime as dt
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,29 +13,32 @@ from offkilter.tables.schema import Schema
 from offkilter.wording import as_written
 
 
-def cell_table(
-    findings: Findings, schema: Schema, cells: Cells
-) -> dict[str, np.ndarray | pl.Series]:
+class Line(NamedTuple):
+    row: int
+    column: str
+    value: str | None
+    expected: str | None
+    p_value: float
+    reason: str
+
+
+def cell_lines(findings: Findings, schema: Schema, cells: Cells) -> Iterator[Line]:
     """A reason's cell is the one that it begins with. A row with no values has none."""
-    chief = {
-        (row, reason.columns[0]): reason
-        for row, reasons in findings.reasons.items()
-        for reason in reasons
-        if reason.columns
-    }
-    rows, written = np.array([row for row, _ in chief], np.int64), schema.written(cells)
+    written = schema.written(cells)
+    for row, reasons in findings.reasons.items():
+        chief = {reason.columns[0]: reason for reason in reversed(reasons) if reason.columns}
+        for name, reason in reversed(chief.items()):
+            value, p = _text(written(row, schema.positions[name])), float(findings.p_values[row])
+            yield Line(row, name, value, reason.expected or None, p, reason.text)
+
+
+def cell_table(findings: Findings, schema: Schema, cells: Cells) -> dict[str, Any]:
+    columns = [*zip(*cell_lines(findings, schema, cells), strict=True)] or [()] * len(Line._fields)
+    kinds = {"row": np.int64, "p_value": np.float64}
     return {
-        "row": rows,
-        "column": _texts([name for _, name in chief]),
-        "value": _texts([_text(written(row, schema.positions[name])) for row, name in chief]),
-        "expected": _texts([reason.expected or None for reason in chief.values()]),
-        "p_value": findings.p_values[rows],
-        "reason": _texts([reason.text for reason in chief.values()]),
+        name: np.array(values, kinds[name]) if name in kinds else pl.Series(values, dtype=pl.String)
+        for name, values in zip(Line._fields, columns, strict=True)
     }
-
-
-def _texts(texts: list[Any]) -> pl.Series:
-    return pl.Series(texts, dtype=pl.String)
 
 
 def _text(cell: Any) -> str | None:

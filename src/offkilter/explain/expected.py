@@ -25,8 +25,7 @@ def expected_table(
         x = fitted.one_hot.expand(block)
         _, given_rest, spread = fitted.gaussian.departures(x)
         numbers = (fitted.gaussian.filled(x)[0] - given_rest * spread)[:, : block.numbers.shape[1]]
-        if fitted.modes is not None:
-            numbers += fitted.modes.offsets(shown.block.numbers)
+        numbers += shown.offsets
         if trace is not None:
             numbers = _as_levels(fitted, trace, places[part], numbers)
         for j, own in enumerate(numbers.T):
@@ -44,7 +43,9 @@ def expected_table(
         for column, cells in zip(columns, [*numbers.T, *codes.T], strict=True)
     }
     return {
-        c.name: values[c.name] for c in schema.columns if c.name in values and c.role != "given"
+        c.name: values[c.name]
+        for c in schema.columns
+        if c.name in values and c.role != "given" and not c.is_retired
     }
 
 

@@ -56,7 +56,11 @@ def _in_context(shown: Shown, i: int, trace: Trace, at: int, reason: Reason) -> 
     """The log's stages saw the number in standard deviations from what its context suggests."""
     fitted, name = shown.fitted, reason.columns[0] if reason.columns else ""
     j = next((j for j in fitted.judged if fitted.schema.watched[j].name == name), None)
-    if j is None or reason.kind in ("frozen", "unusable") or np.isnan(shown.numbers[i, j]):
+    if (
+        j is None
+        or reason.kind in ("frozen", "unusable", "like a known fault")
+        or np.isnan(shown.numbers[i, j])
+    ):
         return reason
     centre, spread = shown.in_units(i, j, 0.0, 1.0)
     expected, grounds = measured(centre, spread), listed(shown.grounds(i, j))
@@ -82,6 +86,11 @@ def _in_own_terms(
 ) -> Reason:
     """The method saw a slow column's change or a meter's rate, which is no cell of the table."""
     assert fitted.log is not None
+    if reason.kind == "like a known fault":
+        if fitted.log.smoothing or fitted.log.streams or followed.keys() & set(reason.columns):
+            known = reason.text.rpartition(" resembles ")[2]
+            return reason.reworded(f"{listed(list(reason.columns))}: the row resembles {known}")
+        return reason
     if (smoothing := fitted.log.smoothing) is not None:
         return _of_average(fitted, smoothing, trace.rows.numbers[at], reason)
     name = next((name for name in reason.columns if name in followed), None)

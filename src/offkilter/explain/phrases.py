@@ -124,10 +124,9 @@ class Phrases:
             spread, partners = scale, []
         else:
             centre = float(numbers[j]) - given_rest * spread
-        if (modes := self.fitted.modes) is not None:
-            centre += float(modes.offsets(self.shown.block.numbers[row, None])[0, j])
         if j in self.fitted.judged and not partners:
             centre = 0.0  # which is what the level and the context lead one to expect
+        centre += float(self.shown.offsets[row, j])
         centre, spread = self.shown.in_units(row, j, centre, spread)
         column, expected = self.fitted.schema.watched[j], measured(centre, spread)
         found = f"{observed(float(self.shown.numbers[row, j]), spread)} {column.unit}".rstrip()

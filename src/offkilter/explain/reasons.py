@@ -9,6 +9,7 @@ from offkilter.explain.blame import model_blame
 from offkilter.explain.events import events
 from offkilter.explain.expected import expected_levels
 from offkilter.explain.phrases import Departure, Phrases, Reason, Suspect
+from offkilter.explain.resemblance import resemblances
 from offkilter.explain.shown import Shown
 from offkilter.model.fitted import empty_rows
 from offkilter.tables.rows import Block
@@ -34,9 +35,13 @@ def reasons(shown: Shown) -> list[list[Reason]]:
     if told.any():  # the rest of such a row is worth a word only if it is odd too
         p = fitted.raw_distribution.p_values(fitted.raw_scores(block.take(told)))
         wanted[told] &= p < max(fitted.alpha, 0.01)
+    like_faults = [*resemblances(phrases)]
+    wanted[[row for row, _, is_odd in like_faults if not is_odd]] = False
     if len(at := np.flatnonzero(wanted)):
         for row, reason in _departures(phrases, block.take(at), at):
             found[row].append(reason)
+    for row, reason, _ in like_faults:
+        found[row].append(reason)
     return found
 
 

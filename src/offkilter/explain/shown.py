@@ -64,6 +64,11 @@ class Shown:
                 found.setdefault(effects.category.item(), []).append(j)
         return found
 
+    @cached_property
+    def offsets(self) -> Floats:
+        """Of the rare mode, or the confirmed false alarm, that each row is like."""
+        return np.nan_to_num(self.block.numbers - self.fitted.in_main_mode(self.block).numbers)
+
     def record(self, row: int) -> Record:
         numbers, codes = self.fields
         return Record(self.layout, numbers[row], codes[row], partial(self.written, row))
@@ -84,7 +89,11 @@ class Shown:
             centre, spread = off_scale(
                 centres + spreads * centre, spreads * spread, context.knees[k]
             )
-        if facts is not None and not (context and context.regression) and not self.fitted.log:
+        if (
+            facts is not None
+            and not (context and context.regression)
+            and not (self.fitted.log or self.fitted.lessons)
+        ):
             low, high = float(facts.low[j]), float(facts.high[j])
             room = margin * (high - low)
             low, high = max(low - room, 0 if low >= 0 else -np.inf), high + room

@@ -11,6 +11,7 @@ class Facts(Stored, tag="facts"):
     low: Annotated[Floats, "P"]  # each number's range, in the user's units
     high: Annotated[Floats, "P"]
     levels: LevelCounts  # of every row, even those set apart
+    sometimes_blank: tuple[str, ...] = ()
 
     def share(self, category: int, code: int) -> float:
         """Among the rows that have a level."""

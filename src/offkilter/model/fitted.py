@@ -1,14 +1,17 @@
 """From rows to final scores and p-values: the part of a fitted detector that all methods share."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from offkilter.arrays import Floats, Mask
 from offkilter.calibration.blank_rows import BlankRows, count_blanks
+from offkilter.errors import OffkilterError
 from offkilter.logs.model import Log
 from offkilter.model.baseline import Baseline
 from offkilter.model.facts import Facts
+from offkilter.model.retired import Rescaling
 from offkilter.model.scorer import Scorer
 from offkilter.model.set_apart import SetApart
 from offkilter.model.support import Support
@@ -25,6 +28,9 @@ from offkilter.stored import Stored
 from offkilter.tables.frames import Cells
 from offkilter.tables.rows import Block, CompleteBlock, Rows
 from offkilter.tables.schema import Schema
+from offkilter.teaching.allowances import Allowances
+from offkilter.teaching.known_faults import KnownFaults
+from offkilter.teaching.lessons import Lessons
 
 # Of a row that cannot be scored: it has no values, or text or infinity for a number.
 UNUSABLE_SURPRISAL = float(-np.log(1e-9))
@@ -60,6 +66,8 @@ class FittedModel(Stored, tag="fitted-model"):
     group_note: str = ""  # on a rare mode, or on a large separate group in a scanned table
     records: Records | None = None
     facts: Facts | None = None
+    lessons: Lessons | None = None
+    rescaling: Rescaling | None = None  # if columns were retired
 
     @cached_property
     def one_hot(self) -> OneHot:
@@ -74,6 +82,13 @@ class FittedModel(Stored, tag="fitted-model"):
         """The numbers that are judged in context, each with its place there."""
         return {} if self.records is None else self.records.judged
 
+    def with_schema(self, schema: Schema) -> FittedModel:
+        """One whose columns have the same types and roles."""
+        records = self.records and replace(
+            self.records, fields=replace(self.records.fields, schema=schema)
+        )
+        return replace(self, schema=schema, records=records)
+
     def encode(self, cells: Cells, model_name: str) -> Rows:
         rows = self.schema.encode(cells, model_name)
         return rows if self.records is None else self.records.apply(cells, rows)
@@ -85,7 +100,10 @@ class FittedModel(Stored, tag="fitted-model"):
             return self._statistics(*rows.screened(), rows.field_block()) if n else np.empty(0)
         parts, out = self.chunks(n), np.empty(n)
 
-        hopeful = not (self.support or self.modes or self.rules) and self._scores_unscreened
+        hopeful = (
+            not (self.support or self.modes or self.rules or self.lessons or self.rescaling)
+            and self._scores_unscreened
+        )
 
         @np.errstate(all="ignore")
         def score(part: slice) -> None:
@@ -185,10 +203,47 @@ class FittedModel(Stored, tag="fitted-model"):
         return self.decimals.apply(moved, block.numbers, self.gaussian, self.one_hot)
 
     def in_main_mode(self, block: Block) -> Block:
+        block = self.without_modes(block)
+        if self._allowances is None:
+            return block
+        return self._allowances.likeliest(block, self.gaussian, self.one_hot)
+
+    def without_modes(self, block: Block) -> Block:
         return block if self.modes is None else self.modes.apply(block)
 
+    @cached_property
+    def _allowances(self) -> Allowances | None:
+        return None if self.lessons is None else self.lessons.allowances
+
+    @cached_property
+    def faults(self) -> KnownFaults | None:
+        return None if self.lessons is None else self.lessons.faults
+
     def raw_scores(self, block: Block) -> Floats:
-        return finite(self.scorer.score_rows(block))
+        scores = finite(self.scorer.score_rows(block))
+        return scores if self.rescaling is None else finite(self.rescaling.apply(scores))
+
+    def surprisals(self, statistics: Floats) -> Floats:
+        return self.distribution.surprisal(finite(self.scorer.from_statistic(statistics)))
+
+    def features(self, block: Block, surprisals: Floats) -> Floats:
+        """By which a row is held against the confirmed faults."""
+        x = self.one_hot.expand(self.without_modes(block))
+        is_blank = np.isnan(x)
+        return np.column_stack([np.where(is_blank, self.gaussian.mean, x), surprisals])
+
+    @cached_property
+    def retired(self) -> Mask:
+        return np.array([column.is_retired for column in self.schema.watched])
+
+    @cached_property
+    def baseline_in_use(self) -> Baseline | None:
+        """As new rows come: without the retired columns."""
+        if self.baseline is None or not self.retired.any():
+            return self.baseline
+        numbers, codes = self.baseline.block.without(self.retired[None])
+        written = np.where(self.retired[: numbers.shape[1]], np.nan, self.baseline.as_written)
+        return replace(self.baseline, numbers=numbers, codes=codes, written=written)
 
     def unusable(self, block: Block, unreadable: Mask | None) -> Mask | None:
         """The rows that cannot be scored, or None if there are surely none."""
@@ -205,21 +260,32 @@ class FittedModel(Stored, tag="fitted-model"):
 
     @np.errstate(all="ignore")
     def _statistics(self, block: Block, unreadable: Mask | None, fields: Block | None) -> Floats:
-        """Made-up rows, which lack the `fields` that rules read, break none."""
-        breaches = None
-        if self.rules and self.records and (fields or not self.records.changes_rows):
-            breaches = self.rules.surprisal(fields or block)
-        statistics = self._as_given(self.in_main_mode(block), breaches)
-        statistics = self._unrounded(statistics, block, breaches)
+        statistics = self.without_faults(block, fields)
+        if self.faults is not None:
+            surprisals = self.faults.surprisal(self.features(block, self.surprisals(statistics)))
+            statistics = self.scorer.to_statistic(self.distribution.score_at(surprisals))
         unusable = self.unusable(block, unreadable)
         if unusable is not None and unusable.any():
             statistics = np.where(unusable, np.maximum(statistics, self._floor), statistics)
         return statistics
 
+    def without_faults(self, block: Block, fields: Block | None) -> Floats:
+        """The statistics before confirmed faults have their say. Made-up rows, which lack the
+        `fields` that rules read, break no rule."""
+        breaches = None
+        if self.rules and self.records and (fields or not self.records.changes_rows):
+            breaches = self.rules.surprisal(fields or block)
+        statistics = self._as_given(moved := self.without_modes(block), breaches)
+        if self._allowances is not None and len(at := np.flatnonzero(statistics > self._high)):
+            for variant in self._allowances.variants(moved.take(at), self.gaussian, self.one_hot):
+                kinder = self._as_given(variant, None if breaches is None else breaches[at])
+                statistics[at] = np.minimum(statistics[at], kinder)
+        return self._unrounded(statistics, block, breaches)
+
     def _as_given(self, block: Block, breaches: Floats | None) -> Floats:
         scores = self.raw_scores(block)
         if self.blank_rows is not None and not block.is_plain():
-            scores = self.blank_rows.levelled(scores, count_blanks(block))
+            scores = self.blank_rows.levelled(scores, count_blanks(block) - self.retired.sum())
         if self.support is not None:
             scores = raised(scores, self.support.surprisal(block), self.raw_distribution)
         if breaches is not None:
@@ -248,6 +314,15 @@ class FittedModel(Stored, tag="fitted-model"):
         floor = self.scorer.to_statistic(self.distribution.score_at(np.array([surprisal])))[0]
         limit = self.threshold if np.isfinite(self.threshold) else -np.inf
         return float(max(floor, np.nextafter(limit, np.inf)))
+
+
+def require_baseline(fitted: FittedModel, purpose: str) -> Baseline:
+    if fitted.baseline_in_use is None:
+        raise OffkilterError(
+            "This model was saved by an earlier version, and lacks the sample of training rows "
+            f"that {purpose}. Fit it again."
+        )
+    return fitted.baseline_in_use
 
 
 def raised(scores: Floats, surprisals: Floats, distribution: Distribution) -> Floats:

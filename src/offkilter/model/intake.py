@@ -69,8 +69,8 @@ class FittedTable:
     def of(cls, cells: Cells, rows: Rows, schema: Schema, style: FrameStyle) -> FittedTable:
         empty, stray_at, ranges, fingerprint, complete = _contents(rows, schema)
         rows = replace(rows, complete=complete)
-        at = schema.locate(cells)
-        strays = {(row, j): cells.cell(row, at[j]) for row, j in stray_at.tolist()}
+        written = schema.written(cells)
+        strays = {(row, j): written(row, schema.order[j]) for row, j in stray_at.tolist()}
         if strays:
             warn_of_strays(strays, schema)
         usable = np.flatnonzero(~empty) if empty.any() else None
@@ -125,7 +125,7 @@ def warn_of_blank_columns(rows: Rows, schema: Schema) -> None:
     """A dead sensor raises no alarm by itself, since each row is judged on the cells it has."""
     if len(rows) < _ROWS_TO_MISS_A_COLUMN:
         return
-    blank = np.ones(rows.n_columns, bool)
+    blank = np.array([not column.is_retired for column in schema.watched])
     for part in (slice(_ROWS_TO_MISS_A_COLUMN), *threads.slices(len(rows), 8192)):
         blank &= rows.block(part).blanks().all(axis=0)
         if not blank.any():

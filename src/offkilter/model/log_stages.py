@@ -98,7 +98,10 @@ def follow(fitted: FittedModel, given: Rows, stamps: Stamps, past: Past) -> tupl
     numbers = block.numbers if unreadable is None else np.where(unreadable, np.inf, block.numbers)
     rows = log.sequence(stamps, numbers, given.codes, past).with_written(_written(given))
     seen = given if rows.numbers is rows.given else in_table_order(log, rows, given)
-    return seen, Trace(rows, signal(fitted, log, rows, given.codes, past))
+    found = signal(fitted, log, rows, given.codes, past)
+    if fitted.lessons is not None and fitted.lessons.signals is not None:
+        found = fitted.lessons.signals.quieted(found, rows)
+    return seen, Trace(rows, found)
 
 
 @np.errstate(all="ignore")

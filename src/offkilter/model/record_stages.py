@@ -8,8 +8,6 @@ import numpy as np
 import polars as pl
 
 from offkilter.arrays import Floats, Ints
-from offkilter.model.baseline import Baseline
-from offkilter.model.facts import Facts
 from offkilter.model.sources import Source, TrainingSet
 from offkilter.model.training import TrainingRows
 from offkilter.preprocessing.one_hot import MAX_SLOTS
@@ -57,15 +55,6 @@ class Learning(NamedTuple):
             cells_at=lambda positions: cells_at(positions - first_row),
             sample=sample and replace(sample, positions=sample.positions + first_row),
         )
-
-    def in_units(
-        self, rows: TrainingRows, baseline: Baseline, facts: Facts
-    ) -> tuple[Baseline, Facts]:
-        """With the numbers as the table has them, where the method sees them in context."""
-        written = self.fields_at(rows, rows.baseline_positions).numbers[:, : len(facts.low)].copy()
-        every = written if self.sample is None else self.sample.block.numbers[:, : len(facts.low)]
-        low, high = np.fmin.reduce(every), np.fmax.reduce(every)
-        return replace(baseline, written=written), replace(facts, low=low, high=high)
 
     def fields_at(self, rows: TrainingRows, positions: Ints) -> Block:
         """`positions` are among `rows`."""

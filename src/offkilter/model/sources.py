@@ -219,7 +219,7 @@ def _key_columns(schema: Schema) -> list[int]:
 
 
 def _warn_of_strays(survey: Survey, schema: Schema) -> None:
-    tallies = [survey.numbers[at] for at in schema.locate(survey.sample)[: schema.n_numbers]]
+    tallies = [survey.numbers[at] for at in schema.order[: schema.n_numbers]]
     firsts = [(tally.first_stray, j) for j, tally in enumerate(tallies) if tally.first_stray]
     strays = dict(sorted(((row, j), cell) for (row, cell), j in firsts))
     intake.warn_of_strays(strays, schema, np.array([tally.n_strays for tally in tallies]))

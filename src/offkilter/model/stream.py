@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from offkilter.arrays import Floats
+from offkilter.arrays import Floats, Ints
 from offkilter.model.baseline import Baseline, stretches
 from offkilter.model.training import SAMPLE_ROWS, TrainingRows
 from offkilter.preprocessing.one_hot import OneHot
@@ -56,8 +56,12 @@ class Stream(TrainingRows):
     def n_rows(self) -> int:
         return self.n_seen
 
+    @property
+    def baseline_positions(self) -> Ints:
+        return stretches(len(self.held), self.held.n_columns)
+
     def baseline(self) -> Baseline:
-        block = self.held.block(stretches(len(self.held), self.held.n_columns))
+        block = self.held.block(self.baseline_positions)
         return Baseline(*block, self.n_rows / block.n_rows, self.n_rows == len(self.held))
 
     @property

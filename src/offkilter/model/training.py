@@ -141,6 +141,12 @@ class TrainingRows:
         is_unbroken = self.units is None or self.n_rows == self.sample.n_rows
         return Baseline(*block, self.n_rows / block.n_rows, is_unbroken)
 
+    def in_baseline(self, at: Ints, values: Floats) -> Floats:
+        """The `values` of the sample's rows `at`, for the baseline's rows. NaN for the others."""
+        wanted, known = self.baseline_positions, self.sample_positions[at]
+        places = np.searchsorted(known[:-1], wanted)
+        return np.where(known[places] == wanted, values[places], np.nan)
+
     def level_counts(self) -> LevelCounts:
         count = partial(_count_levels, np.array(self.n_levels, int))
         if not self.n_levels or self.n_rows == self.sample.n_rows:
@@ -161,7 +167,7 @@ class TrainingRows:
             return None
         numbers = self.sample.numbers.copy()
         numbers[self.order] += found[0]
-        return self._holding_out(numbers), found[1]
+        return self.holding_out(self.held_out._replace(numbers=numbers)), found[1]
 
     def complete(self) -> TrainingRows | None:
         """If few rows are without blanks: these rows, to be held out with their blanks filled."""
@@ -169,11 +175,13 @@ class TrainingRows:
         if type(block) is CompleteBlock or not lacks_complete_rows(block.numbers):
             return None
         x = completed(self.one_hot.expand(block), self.gaussian, self.rng())
-        return self._holding_out(np.ascontiguousarray(x[:, : self.one_hot.n_numbers]))
+        numbers = np.ascontiguousarray(x[:, : self.one_hot.n_numbers])
+        return self.holding_out(block._replace(numbers=numbers))
 
-    def _holding_out(self, numbers: Floats) -> TrainingRows:
+    def holding_out(self, block: Block) -> TrainingRows:
         rows = copy(self)  # with what it has worked out so far
-        vars(rows).update(is_altered=True, held_out=self.held_out._replace(numbers=numbers))
+        vars(rows).update(is_altered=True, held_out=block)
+        vars(rows).pop("_held_out_has_gaps", None)
         return rows
 
     def folds_at(self, index: Ints) -> Ints:

@@ -50,7 +50,9 @@ def find_drift(reference: Reference, new: Tally | None) -> list[Drift]:
             for change in (() if new is None else test(reference, new))
             if change.p_value < 1
         ]
-    by_name: dict[str, list[Change]] = {c.name: [] for c in schema.columns if c.watched}
+    by_name: dict[str, list[Change]] = {
+        c.name: [] for c in schema.columns if c.watched and not c.is_retired
+    }
     for change in changes:
         if change.column >= 0 or change.p_value < alpha:
             name = schema.watched[change.column].name if change.column >= 0 else WHOLE_ROWS
@@ -171,6 +173,7 @@ def _blanks(reference: Reference, new: Tally) -> Iterator[Change]:
     had = reference.baseline.block.blanks()
     counts = np.append(new.n_rows - new.counts, [each[0] for each in new.levels])
     before = had.mean(axis=0)
+    counts[[bool(column.accepted) for column in reference.fitted.schema.watched]] = 0
     if len(more := np.flatnonzero(counts / new.n_rows - before >= _LEAST_SHARE)):
         p = len(counts) * _share_p_values(reference, had[:, more], counts[more], new.n_rows)
         for j, own in zip(more.tolist(), p, strict=True):

@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from offkilter.arrays import Floats
-from offkilter.errors import OffkilterError
-from offkilter.model.fitted import FittedModel
+from offkilter.model.fitted import FittedModel, require_baseline
 from offkilter.monitoring.drift import Drift, find_drift
 from offkilter.monitoring.episodes import Episode
 from offkilter.monitoring.evidence import Evidence
@@ -31,12 +30,7 @@ class Monitored:
 
     @cached_property
     def reference(self) -> Reference:
-        if self.fitted.baseline is None:
-            raise OffkilterError(
-                "This model was saved by an earlier version, and lacks the sample of training rows "
-                "that drift and sensitivity need. Fit it again."
-            )
-        return Reference(self.fitted, self.fitted.baseline)
+        return Reference(self.fitted, require_baseline(self.fitted, "drift and sensitivity need"))
 
     @np.errstate(all="ignore")
     def tally(self, rows: Rows) -> Tally | None:
@@ -75,7 +69,7 @@ class Monitored:
         if self.fitted.baseline is None:
             return [], False
         with threads.using(self.n_jobs):
-            return blind_columns(self.fitted, self.fitted.baseline)
+            return blind_columns(self.fitted, self.reference.baseline)
 
     @cached_property
     def sensitivity(self) -> dict[str, np.ndarray | pl.Series]:

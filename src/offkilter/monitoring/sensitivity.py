@@ -18,7 +18,9 @@ _MOST_PROBED = 64
 
 def sensitivity_table(fitted: FittedModel, baseline: Baseline) -> dict[str, np.ndarray | pl.Series]:
     """By bisection, for each number column. A constant has no standard deviation."""
-    columns = np.arange(fitted.schema.n_numbers)
+    columns = np.flatnonzero(
+        [not c.is_retired for c in fitted.schema.watched[: fitted.schema.n_numbers]]
+    )
     n_rows = int(np.clip(3000 // max(len(columns), 1), 20, 300))
     low, high = np.full((2, len(columns)), [[_LEAST], [_MOST]])
     for _ in range(_STEPS):
@@ -29,12 +31,12 @@ def sensitivity_table(fitted: FittedModel, baseline: Baseline) -> dict[str, np.n
         lone = smoothing.weight * smoothing.factor  # the share of one row's change in the average
         high = np.where(high < _MOST, high / lone, high)
     size = np.select([high == _MOST, low == _LEAST], [np.inf, 0.0], high)
-    units = fitted.gaussian.scale[columns]
+    units = fitted.gaussian.scale.copy()
     if fitted.records is not None and (context := fitted.records.context) is not None:
         units[context.columns] *= context.usual_spreads
     return {
         "column": pl.Series([fitted.schema.watched[j].name for j in columns], dtype=pl.String),
-        "change": size * units,
+        "change": size * units[columns],
         "change_in_sd": np.where(fitted.gaussian.moves[columns], size, np.nan),
     }
 
@@ -42,7 +44,10 @@ def sensitivity_table(fitted: FittedModel, baseline: Baseline) -> dict[str, np.n
 def blind_columns(fitted: FittedModel, baseline: Baseline) -> tuple[list[str], bool]:
     """Those in which a change of BLIND would be missed, and whether they are most. Of very many
     columns, an even sample is tried."""
-    varying = np.flatnonzero(fitted.gaussian.moves[: fitted.schema.n_numbers])
+    varying = np.flatnonzero(
+        fitted.gaussian.moves[: fitted.schema.n_numbers]
+        & fitted.schema.varying[: fitted.schema.n_numbers]
+    )
     columns = varying[:: max(1, -(-len(varying) // _MOST_PROBED))]
     n_rows = int(np.clip(400 // max(len(columns), 1), 10, 40))
     blind = columns[~_is_caught(fitted, baseline, columns, np.full(len(columns), BLIND), n_rows)]

@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
+from offkilter.records.fields import Fields
 from offkilter.records.rule import Breach, Found, Record, Rule, share_of
 from offkilter.records.sample import Sample
 from offkilter.tables.rows import Block
@@ -23,6 +24,9 @@ class Signs(Rule, tag="signs"):
 
     def broken(self, block: Block) -> Mask:
         return (block.numbers[:, self.columns] * self.signs < 0).any(axis=1)
+
+    def forgiving(self, block: Block, fields: Fields) -> Rule | None:
+        return _only(self, ~(block.numbers[:, self.columns] * self.signs < 0).any(axis=0))
 
     def tell(self, record: Record) -> Breach:
         k = int((record.numbers[self.columns] * self.signs < 0).argmax())
@@ -44,6 +48,11 @@ class Order(Rule, tag="order"):
     def broken(self, block: Block) -> Mask:
         return _exceeds(block.numbers[:, self.lows], block.numbers[:, self.highs]).any(axis=1)
 
+    def forgiving(self, block: Block, fields: Fields) -> Rule | None:
+        return _only(
+            self, ~_exceeds(block.numbers[:, self.lows], block.numbers[:, self.highs]).any(axis=0)
+        )
+
     def tell(self, record: Record) -> Breach:
         fields = record.fields
         k = int(_exceeds(record.numbers[self.lows], record.numbers[self.highs]).argmax())
@@ -56,6 +65,10 @@ class Order(Rule, tag="order"):
         )
         columns = fields.numbers[high], fields.numbers[low]
         return Breach(columns, text, "order", f"{words[1]} than {record.number(low)}")
+
+
+def _only(rule: Signs | Order, kept: Mask) -> Rule | None:
+    return type(rule)(*(each[kept] for each in vars(rule).values())) if kept.any() else None
 
 
 def _exceeds(low: Floats, high: Floats) -> Mask:

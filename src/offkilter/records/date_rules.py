@@ -1,6 +1,7 @@
 """Rules on dates: a plausible year, the usual hours and weekdays, and the time between two."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 from typing import Annotated
 
@@ -9,7 +10,7 @@ import numpy as np
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.calibration.folds import N_FOLDS
 from offkilter.records.comparisons import find_order
-from offkilter.records.fields import DAY, HOUR, WEEK, YEAR
+from offkilter.records.fields import DAY, HOUR, WEEK, YEAR, Fields
 from offkilter.records.rule import WEEKDAYS, Breach, Found, Record, Rule, moment, share_of
 from offkilter.records.sample import Sample
 from offkilter.tables.rows import Block
@@ -56,6 +57,12 @@ class Calendar(Rule, tag="calendar"):
     def broken(self, block: Block) -> Mask:
         return self.is_seldom[block.codes[:, self.field[0]]]
 
+    def forgiving(self, block: Block, fields: Fields) -> Rule:
+        is_seldom, own = self.is_seldom.copy(), block.codes[:, self.field[0]]
+        for step in (-1, 0, 1) if fields.n_levels[self.field[0]] == 24 else (0,):
+            is_seldom[(own + step) % fields.n_levels[self.field[0]]] = False
+        return replace(self, is_seldom=is_seldom)
+
     def tell(self, record: Record) -> Breach:
         fields, date, code = record.fields, self.date.item(), record.codes[self.field[0]]
         is_hour = fields.n_levels[self.field[0]] == 24
@@ -77,6 +84,12 @@ class Interval(Rule, tag="interval"):
     def broken(self, block: Block) -> Mask:
         seconds = block.numbers[:, self.fields[1]] - block.numbers[:, self.fields[0]]
         return (seconds > self.most) | ((seconds >= 0) & (seconds < self.least))
+
+    def forgiving(self, block: Block, fields: Fields) -> Rule:
+        seconds = block.numbers[:, self.fields[1]] - block.numbers[:, self.fields[0]]
+        return replace(
+            self, least=min(self.least, seconds.min() / 2), most=max(self.most, 2 * seconds.max())
+        )
 
     def tell(self, record: Record) -> Breach:
         fields, (first, second) = record.fields, self.fields.tolist()

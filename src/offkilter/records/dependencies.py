@@ -7,7 +7,8 @@ import numpy as np
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.calibration.folds import N_FOLDS
-from offkilter.records.rule import Breach, Found, Record, Rule, share_of
+from offkilter.records.fields import Fields
+from offkilter.records.rule import Breach, Forgiven, Found, Record, Rule, share_of
 from offkilter.records.sample import Sample
 from offkilter.stored import Stored
 from offkilter.tables.rows import Block
@@ -68,6 +69,9 @@ class Determined(Rule, tag="determined"):
         own = self.dependency
         first, second = (block.codes[:, field] for field in own.fields)
         return own.exceptions(first, second) & (own.is_usual[second] == self.is_swap)
+
+    def forgiving(self, block: Block, fields: Fields) -> Rule:
+        return Forgiven.of(self, self.dependency.fields, block)
 
     def tell(self, record: Record) -> Breach:
         own, fields = self.dependency, record.fields

@@ -7,8 +7,9 @@ import numpy as np
 
 from offkilter.arrays import Ints, Mask
 from offkilter.calibration.folds import N_FOLDS
+from offkilter.records.fields import Fields
 from offkilter.records.patterns import Pattern
-from offkilter.records.rule import Breach, Found, Record, Rule
+from offkilter.records.rule import Breach, Forgiven, Found, Record, Rule
 from offkilter.records.sample import Sample
 from offkilter.tables import names
 from offkilter.tables.rows import Block
@@ -35,6 +36,12 @@ class WellWritten(Rule, tag="well-written"):
 
     def broken(self, block: Block) -> Mask:
         return block.codes[:, self.field[0]] >= 0
+
+    def forgiving(self, block: Block, fields: Fields) -> Rule | None:
+        column = fields.codes[self.field[0]]
+        if column not in fields.categories:
+            return None
+        return Forgiven.of(self, np.array([fields.categories.index(column)]), block)
 
     def tell(self, record: Record) -> Breach:
         fields, field = record.fields, self.field.item()

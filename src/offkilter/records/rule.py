@@ -2,7 +2,8 @@
 
 import datetime as dt
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -62,6 +63,35 @@ class Rule(Stored):
 
     def tell(self, record: Record) -> Breach:
         raise NotImplementedError
+
+    def forgiving(self, block: Block, fields: Fields) -> Rule | None:
+        """What is left of it once these rows, which break it, are confirmed as fine."""
+        return None
+
+
+class Forgiven(Rule, tag="forgiven"):
+    """A rule, but for rows with certain levels."""
+
+    rule: Rule
+    fields: Annotated[Ints, "n < C"]
+    levels: Annotated[Ints, "m n"]
+
+    @classmethod
+    def of(cls, rule: Rule, fields: Ints, block: Block) -> Forgiven:
+        return cls(rule, fields, np.unique(block.codes[:, fields], axis=0))
+
+    def broken(self, block: Block) -> Mask:
+        at = np.flatnonzero(broken := self.rule.broken(block))
+        broken[at] = (block.codes[at][:, None, self.fields] != self.levels).any(axis=2).all(axis=1)
+        return broken
+
+    def tell(self, record: Record) -> Breach:
+        return self.rule.tell(record)
+
+    def forgiving(self, block: Block, fields: Fields) -> Rule:
+        return replace(
+            self, levels=np.vstack([self.levels, Forgiven.of(self, self.fields, block).levels])
+        )
 
 
 class Found(NamedTuple):

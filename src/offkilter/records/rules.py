@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from offkilter.calibration import events
 from offkilter.records.comparisons import find_comparisons
 from offkilter.records.date_rules import find_date_rules
 from offkilter.records.dependencies import Determined, find_dependencies
+from offkilter.records.fields import Fields
 from offkilter.records.level_rules import find_known_levels, find_text_rules
 from offkilter.records.rule import Breach, Found, Record, Rule
 from offkilter.records.sample import Sample
@@ -43,6 +45,19 @@ class Rules(Stored, tag="rules"):
     def of_sums(self, sums: Floats) -> Floats:
         beyond = np.maximum(sums - self.sums[-1], 0)
         return np.interp(sums, self.sums, self.sum_surprisals) + beyond
+
+    def forgiving(self, block: Block, fields: Fields) -> Rules | None:
+        """With these rows confirmed as fine."""
+        rules = [
+            rule.forgiving(block.take(broken), fields) if broken.any() else rule
+            for rule, broken in zip(self.rules, self.broken(block), strict=True)
+        ]
+        if not any(kept := [rule is not None for rule in rules]):
+            return None
+        left = tuple(filter(None, rules))
+        return replace(
+            self, rules=left, surprisals=self.surprisals[kept], show_faults=self.show_faults[kept]
+        )
 
     def breaches(self, record: Record, broken: Mask, doubts: dict[int, int]) -> list[Breach]:
         """One for each cell that is to blame. Where either of two cells may be, it is the one that

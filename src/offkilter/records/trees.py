@@ -1,5 +1,6 @@
 """Extremely randomised regression trees (Geurts, Ernst and Wehenkel, 2006), as plain arrays."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from offkilter.calibration.folds import N_FOLDS
 from offkilter.native import threads
 from offkilter.native.compiling import kernel
 from offkilter.stored import Stored
+
+# One tree's rows, from among those given, and their weights.
+type Draw = Callable[[Ints, np.random.Generator], tuple[Ints, Floats]]
 
 
 class RegressionTrees(Stored, tag="regression-trees"):
@@ -26,22 +30,31 @@ class RegressionTrees(Stored, tag="regression-trees"):
 
     @classmethod
     def fit(
-        cls, x: Floats, y: Floats, folds: Ints, leaf_rows: int, n_each: int, seed: int
+        cls,
+        x: Floats,
+        y: Floats,
+        folds: Ints,
+        leaf_rows: int,
+        n_each: int,
+        seed: int,
+        draw: Draw | None = None,
+        feature_share: float = 1.0,
     ) -> tuple[RegressionTrees, Floats]:
         """With held-out predictions, which cost nothing: `n_each` trees leave out each fold."""
         features = x.astype(np.float32)
 
         def grow(fold: int) -> list[Any]:
-            kept = (folds != fold) | (folds == fold).all()
-            rows, values = features[kept], y[kept]
-            seeds = np.random.default_rng([seed, fold]).integers(2**31, size=n_each)
-            trees = (ExtraTreeRegressor(min_samples_leaf=leaf_rows, random_state=s) for s in seeds)
-            return [tree.fit(rows, values, check_input=False).tree_ for tree in trees]
+            kept = np.flatnonzero((folds != fold) | (folds == fold).all())
+            rng, trees = np.random.default_rng([seed, fold]), []
+            for state in rng.integers(2**31, size=n_each):
+                rows, weights = (kept, None) if draw is None else draw(kept, rng)
+                tree = ExtraTreeRegressor(
+                    min_samples_leaf=leaf_rows, max_features=feature_share, random_state=state
+                )
+                trees.append(tree.fit(features[rows], y[rows], weights, check_input=False).tree_)
+            return trees
 
-        grown, held_out = (
-            threads.spread(grow, range(N_FOLDS), "Learning the context"),
-            np.empty(y.shape),
-        )
+        grown, held_out = threads.spread(grow, range(N_FOLDS), "Growing trees"), np.empty(y.shape)
         for fold, trees in enumerate(grown):
             held_out[folds == fold] = cls._of(trees).predict(x[folds == fold])
         return cls._of([tree for trees in grown for tree in trees]), held_out

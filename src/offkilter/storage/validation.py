@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from offkilter.preprocessing.one_hot import MAX_SLOTS
 from offkilter.storage.field_types import annotations_of, axes_of, conforms
 from offkilter.stored import Stored
 
@@ -101,6 +102,10 @@ def _check_links(part: Any, given: Columns, visit: Visit) -> Columns | None:
             visit(tuple(v for k, v in _fields(part).items() if k != "gaussian"), given)
         case "records":
             _check_records(part, given, visit)
+        case "known-faults":
+            width = given.n_numbers + sum(min(n, MAX_SLOTS) for n in given.n_levels) + 1
+            _require(len(part.knots) == width and part.trees.values.shape[1] == 1, part, "knots")
+            visit(part.trees, Columns(2 * width))
         case "log":
             _require(part.n_numbers == given.n_numbers and part.clock.step > 0, part, "n_numbers")
             visit(tuple(_fields(part).values()), given)

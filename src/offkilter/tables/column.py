@@ -24,6 +24,8 @@ class Column(Stored, tag="column"):
     unit: str = ""  # of a number, if its file gave one
     period: float = 0.0  # of an angle
     start: float = 0.0  # angles are counted from here, where few lie, up to one period more
+    accepted: tuple[str, ...] = ()  # unseen levels that were confirmed as fine, and count as blank
+    is_retired: bool = False  # so it is blank, whatever a table holds
 
     @classmethod
     def set_aside(cls, name: str, type: ColumnType, why: str) -> Column:
@@ -44,7 +46,9 @@ class Column(Stored, tag="column"):
     @property
     def kind(self) -> str:
         """Type and role in the one word that `columns_` shows."""
-        if self.role == "set aside" and self.type in ("number", "category", "unread"):
+        if self.is_retired or (
+            self.role == "set aside" and self.type in ("number", "category", "unread")
+        ):
             return "ignored"
         return "constant" if self.is_constant else self.type
 

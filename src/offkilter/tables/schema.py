@@ -1,6 +1,6 @@
 """The columns that a model was fitted on, and the encoding of later tables to match them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache, cached_property
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from offkilter.arrays import Mask
+from offkilter.arrays import Ints, Mask
 from offkilter.errors import OffkilterError
 from offkilter.stored import Stored
 from offkilter.tables import angles, kinds
@@ -16,7 +16,7 @@ from offkilter.tables.column import Column, Role
 from offkilter.tables.formats.layout import name_key
 from offkilter.tables.frames import Cells
 from offkilter.tables.rows import Rows
-from offkilter.tables.values import as_codes, as_numbers, count_levels
+from offkilter.tables.values import BLANK, as_codes, as_numbers, count_levels
 from offkilter.wording import listed
 
 Selection = str | int | Iterable[str | int] | None
@@ -48,11 +48,11 @@ class Schema(Stored, tag="schema"):
 
     @cached_property
     def varying(self) -> Mask:
-        return np.array([not column.is_constant for column in self.watched])
+        return np.array([not (column.is_constant or column.is_retired) for column in self.watched])
 
     @cached_property
     def alters_numbers(self) -> bool:
-        return any(column.tolerance or column.period for column in self.watched)
+        return any(c.tolerance or c.period or c.is_retired for c in self.watched)
 
     @cached_property
     def context(self) -> Schema:
@@ -68,9 +68,17 @@ class Schema(Stored, tag="schema"):
 
     def find(self, cells: Cells, position: int) -> int | None:
         """Where any column stands in `cells`, which need not have one that is set aside."""
+        if self.columns[position].is_retired:
+            return None
         if self._names and cells.names is not None:
-            return _match([self._names[position]], cells.names)[0]
+            return match_names([self._names[position]], cells.names)[0]
+        if cells.n_columns == len(self.columns) - len(self.retired):
+            return position - sum(at < position for at in self.retired)
         return position if cells.n_columns == len(self.columns) else None
+
+    @cached_property
+    def retired(self) -> list[int]:
+        return [at for at, column in enumerate(self.columns) if column.is_retired]
 
     def written(self, cells: Cells) -> Written:
         @cache
@@ -99,16 +107,20 @@ class Schema(Stored, tag="schema"):
         at = self.locate(cells, model_name)
         codes = np.empty((cells.n_rows, len(self.n_levels)), np.int32)
         for place, position in enumerate(at[self.n_numbers :]):
-            code_of = self.watched[self.n_numbers + place].code_of
-            codes[:, place] = as_codes(cells.column(position), code_of)
-        whole = self.n_numbers == cells.n_columns and (at is self.order or at == sorted(at))
-        if whole and isinstance(cells.data, np.ndarray) and not self.alters_numbers:
+            codes[:, place] = _codes(cells, position, self.watched[self.n_numbers + place])
+        is_plain = self.n_numbers == cells.n_columns and not self.alters_numbers
+        if (
+            is_plain
+            and isinstance(cells.data, np.ndarray)
+            and (at is self.order or at == [*range(len(at))])
+        ):
             return Rows(cells.data, codes)
         numbers = zip(at[: self.n_numbers], self.watched, strict=False)
-        return Rows([_numbers(cells.column(j), own) for j, own in numbers], codes)
+        return Rows([_numbers(cells, j, own) for j, own in numbers], codes)
 
-    def locate(self, cells: Cells, model_name: str = "the model") -> list[int]:
-        """Where the watched columns stand in `cells`: by name if both tables have names."""
+    def locate(self, cells: Cells, model_name: str = "the model") -> Sequence[int | None]:
+        """Where the watched columns stand in `cells`: by name if both tables have names. A
+        retired one stands nowhere."""
         own, given = self._names, cells.names
         # Default labels count as names only beside the same labels in another order.
         if (cells.numbered or self.numbered) and cells.n_columns == len(self.columns):
@@ -117,15 +129,23 @@ class Schema(Stored, tag="schema"):
                 own, given = own or default, given or default
         if own and given is not None:
             wanted = [own[at] for at in self.order]
-            found = _match(wanted, given)
+            found = match_names(wanted, given)
             missing = [name for name, at in zip(wanted, found, strict=True) if at is None]
+            if self.retired:
+                retired = {own[at] for at in self.retired}
+                missing = [name for name in missing if name not in retired]
+                found = [
+                    None if name in retired else at for name, at in zip(wanted, found, strict=True)
+                ]
             if missing:
                 raise OffkilterError(
                     f"The table lacks {_the_columns(missing)}, which the model was fitted on."
                     f"{_hint(missing[0], set(given) - set(wanted))} Add what is missing, "
-                    f"or fit again with ignore={missing[:8]!r} (--ignore)."
+                    f"or go without: ignore={missing[:8]!r} (--ignore) at the fit, or in revised()."
                 )
-            return [at for at in found if at is not None]
+            return found
+        if self.retired and len(self.columns) - cells.n_columns in (0, len(self.retired)):
+            return [self.find(cells, position) for position in self.order]
         if cells.n_columns != len(self.columns):
             hint = " A Series counts as a column, so pass one row as frame.iloc[[i]]."
             raise OffkilterError(
@@ -139,6 +159,7 @@ class Schema(Stored, tag="schema"):
         """With the levels of a later batch added, and constants that moved in it released."""
         columns = list(self.columns)
         for own, position in zip(self.order, self.locate(cells, model_name), strict=True):
+            assert position is not None
             column, values = columns[own], cells.column(position)
             if column.levels:
                 unseen = as_codes(values, column.code_of) == len(column.levels)
@@ -158,7 +179,7 @@ def select(chosen: Any, names: list[str], option: str) -> list[int]:
         return []
     positions = []
     for key in [chosen] if np.ndim(chosen) == 0 and not isinstance(chosen, set) else chosen:
-        at = _match([str(key)], names)[0]
+        at = match_names([str(key)], names)[0]
         if at is None and isinstance(key, int | np.integer) and -len(names) <= key < len(names):
             at = int(key) % len(names)
         if at is None:
@@ -170,8 +191,20 @@ def select(chosen: Any, names: list[str], option: str) -> list[int]:
     return positions
 
 
-def _numbers(cells: Any, column: Column) -> np.ndarray:
-    numbers = as_numbers(cells, column.blank_words)
+def _codes(cells: Cells, position: int | None, column: Column) -> Ints | int:
+    if position is None:
+        return BLANK
+    codes = as_codes(own := cells.column(position), column.code_of)
+    if column.accepted and len(new := np.flatnonzero(codes == len(column.code_of))):
+        accepted = {level: at for at, level in enumerate(column.accepted)}
+        codes[new[as_codes(own[new], accepted) < len(accepted)]] = BLANK
+    return codes
+
+
+def _numbers(cells: Cells, position: int | None, column: Column) -> np.ndarray:
+    if position is None:
+        return np.full(cells.n_rows, np.nan)
+    numbers = as_numbers(cells.column(position), column.blank_words)
     if column.period:
         return angles.unwrapped(numbers, column)
     if not column.tolerance:
@@ -180,7 +213,7 @@ def _numbers(cells: Any, column: Column) -> np.ndarray:
     return np.where(abs(numbers - constant) <= column.tolerance, constant, numbers)
 
 
-def _match(wanted: list[str], names: list[str]) -> list[int | None]:
+def match_names(wanted: list[str], names: list[str]) -> list[int | None]:
     """Exact names first; then names that differ only in case, padding or character width."""
     exact = {name: at for at, name in enumerate(names)}
     if all(name in exact for name in wanted):

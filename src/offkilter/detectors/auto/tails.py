@@ -5,8 +5,8 @@ from typing import Annotated
 import numpy as np
 
 from offkilter.arrays import Floats
-from offkilter.detectors.auto import row_maps
 from offkilter.detectors.numeric import Model
+from offkilter.native import row_maps
 
 _N_KNOTS = 8  # on each side of the median
 

@@ -8,9 +8,8 @@ import numpy as np
 from scipy import linalg, special
 
 from offkilter.arrays import Floats, Ints, Mask
-from offkilter.detectors.auto import row_maps
 from offkilter.detectors.numeric import Model
-from offkilter.native import threads
+from offkilter.native import row_maps, threads
 from offkilter.native.columns import means_and_spreads
 from offkilter.native.neighbours import NeighbourIndex, Neighbours
 from offkilter.stored import Stored

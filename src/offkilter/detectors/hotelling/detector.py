@@ -9,6 +9,7 @@ import polars as pl
 from offkilter.arrays import Floats
 from offkilter.calibration.empirical import own_p_values
 from offkilter.detectors.base import Detector
+from offkilter.detectors.fitting import now
 from offkilter.detectors.hotelling import mahalanobis
 from offkilter.detectors.hotelling.decomposition import myt_terms
 from offkilter.detectors.hotelling.mahalanobis import MahalanobisScorer
@@ -259,6 +260,7 @@ class Hotelling(Detector):
         fitted = FittedModel(schema, rows.n_rows, scorer, support, reference, null, null)
         fitted = replace(fitted, baseline=TrainingRows(means, rows.one_hot, rows.seed).baseline())
         self._adopt(fitted, rule, note, replace(table, rows=means, fingerprint=None))
+        self.fitted_at_ = now()
         self._set_limit(means)
         p = null.p_values(as_new) if isinstance(null, FDistribution) else own_p_values(as_new)
         self._training = scorer.to_statistic(t2)[groups.of_row], p[groups.of_row]

@@ -1,0 +1,1 @@
+"""What a model has learnt from confirmed faults and confirmed false alarms."""
