@@ -113,7 +113,7 @@ def test_sums_and_inequalities_that_nearly_always_hold(seed):
     assert fitted.check(new.with_columns(pl.all().round(1)))["flagged"].mean() < 0.04
     assert fitted.check(new.with_columns(pl.col("net") + 0.1))["flagged"].mean() > 0.98
     reasons = fitted.check(new.with_columns(sold=pl.col("a") + 0.5))["reason"]
-    assert reasons.str.contains("below sold at").all()
+    assert reasons.str.contains("^sold is .*, above a at").all()
 
 
 @pytest.mark.parametrize("seed", range(4))

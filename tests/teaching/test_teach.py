@@ -207,7 +207,7 @@ def test_one_record_gives_plain_data_equal_to_its_row_of_a_table():
     record = json.loads(json.dumps(row.drop("note", "invoice").row(0, named=True), default=str))
     result = model.check_record(record)
     assert json.loads(json.dumps(result, allow_nan=False)) == result
-    assert [(cell["column"], cell["value"]) for cell in result.pop("cells")][0] == (
+    assert tuple(result.pop("cells")[0].values())[:2] == (
         "region",
         "north",
     )

@@ -32,6 +32,7 @@ from offkilter.model.sources import InMemory, InParts, LogRows, Source, Training
 from offkilter.model.training import TrainingRows
 from offkilter.native import threads
 from offkilter.preprocessing.decimals import Decimals
+from offkilter.records.lots import without_lots
 from offkilter.screening.far_rows import APART, Screened, screen, screen_scanned
 from offkilter.tables import roles
 from offkilter.tables.frames import FrameStyle, as_cells
@@ -135,7 +136,9 @@ class Fitting(FittedState):
             if (found := self._log_rows(source, schema, plan.by)) is not None:
                 return self._fit_log(found, scanning)
             intake.require_variation(schema)
-            training, learning = encode_records(source, with_context_roles(schema, plan), plan)
+            training, learning = encode_records(
+                source, with_context_roles(schema, plan, source.some_cells), plan
+            )
             intake.require_values(training.rows.n_rows)
         return self._learn(training, scanning, learning)
 
@@ -146,7 +149,9 @@ class Fitting(FittedState):
             return schema
         if coded := roles.to_be_categories(schema, choice, self.given, self.by):
             schema = source.schema(replace(choice, categorical=coded))
-        schema = roles.with_given(schema, self.given)
+        schema = without_lots(
+            roles.with_given(schema, self.given), source.some_cells, (choice.categorical, self.by)
+        )
         return roles.with_angles(schema, self.circular, source.some_cells)
 
     @np.errstate(all="ignore")
@@ -168,8 +173,13 @@ class Fitting(FittedState):
     ) -> tuple[Log, Sequenced, Ints]:
         """Fit the method, and give the log's first stages, its rows, and those set apart."""
         intake.require_variation(found.schema)
-        plan, group = self._plan(found.schema, scanning)._replace(searches=False), found.clock.group
-        schema = with_context_roles(found.schema, plan, kept=group)
+        plan, group = (
+            self._plan(found.schema, scanning)._replace(searches=False, is_log=True),
+            found.clock.group,
+        )
+        schema = with_context_roles(found.schema, plan, found.source.some_cells, kept=group)
+        if group is not None:  # streams have their own normals, but context must know them too
+            plan = plan._replace(by=group if self.given is not None else None)
         training, learning = encode_records(found.source, schema, plan)
         training, log, rows = as_log(training, found, plain)
         intake.require_values(training.rows.n_rows)

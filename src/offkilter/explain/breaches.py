@@ -24,12 +24,16 @@ def breaches(shown: Shown) -> Iterator[tuple[int, Breach]]:
                 yield row, breach
 
 
-def _doubts(shown: Shown, row: int) -> dict[int, int]:
-    """A level is borne out by numbers that fit it, and put in doubt by those that do not."""
-    doubts: dict[int, int] = {}
+def _doubts(shown: Shown, row: int) -> dict[int, float]:
+    """A level is borne out by numbers that fit it, and put in doubt by those that do not. A
+    number is in doubt as far as it is out."""
+    doubts: dict[int, float] = {}
     for field, columns in shown.keyed.items():
         worst = np.fmax.reduce(abs(shown.block.numbers[row, columns]))
         doubts[shown.layout.codes[field]] = int(worst > _OUT) - int(worst < _FITS)
+    sizes = abs(shown.standardised[row])
+    for j in np.flatnonzero(sizes > _FITS).tolist():
+        doubts[shown.layout.numbers[j]] = 2 - 2 * _FITS / float(sizes[j])
     return doubts
 
 
@@ -90,8 +94,8 @@ def _likeliest_levels(shown: Shown, rows: Ints, columns: list[int]) -> tuple[Int
         effects = shown.context.effects[shown.context.places[j]]
         assert effects is not None
         values = on_scale(shown.fields.numbers[rows, j, None], effects.knee)
-        z = abs(values - effects.centres[:-1]) / effects.spreads[:-1]
-        costs = costs + np.nan_to_num(z**2 / 2 + np.log(effects.spreads[:-1]))
+        z = abs(values - effects.centres[:-2]) / effects.spreads[:-2]
+        costs = costs + np.nan_to_num(z**2 / 2 + np.log(effects.spreads[:-2]))
         furthest = np.fmax(furthest, z)
     best = np.argmin(costs, axis=1)
     return best, furthest[np.arange(len(rows)), best]

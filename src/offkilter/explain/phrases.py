@@ -132,7 +132,8 @@ class Phrases:
         found = f"{observed(float(self.shown.numbers[row, j]), spread)} {column.unit}".rstrip()
         text = f"{column.name} is {found}; expected {expected} +/- {measured(spread, spread)}"
         if grounds := self.shown.grounds(row, j):
-            text += f" given {listed(grounds + [name for name in partners if name != 'others'], 4)}"
+            others = [name for name in partners if name not in ("others", *grounds)]
+            text += f" given {listed(grounds + others, 4)}"
         elif partners:
             text += f" given {listed(partners)}"
         # With one partner, either of the two may be the cell that is wrong.

@@ -14,7 +14,7 @@ from offkilter.explain.shown import Shown
 from offkilter.model.fitted import empty_rows
 from offkilter.tables.rows import Block
 
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_EVENTS = 3, 8
 _GROSS, _OUT = 6.0, 3.0  # standard deviations
 
 
@@ -26,7 +26,7 @@ def reasons(shown: Shown) -> list[list[Reason]]:
     for row, reason, columns in events(phrases, block):
         named = {name for each in found[row] if each.kind != "relation" for name in each.columns}
         is_told = named.intersection(reason.columns[: None if reason.kind == "relation" else 1])
-        if len(found[row]) < _MOST_NAMED and not is_told:
+        if len(found[row]) < _MOST_EVENTS and not is_told:
             found[row].append(reason)
         explained[row, columns] = True
     block = block.without(explained) if explained.any() else block

@@ -69,6 +69,12 @@ class Shown:
         """Of the rare mode, or the confirmed false alarm, that each row is like."""
         return np.nan_to_num(self.block.numbers - self.fitted.in_main_mode(self.block).numbers)
 
+    @cached_property
+    def standardised(self) -> Floats:
+        return self.fitted.gaussian.standardised(self.fitted.one_hot.expand(self.block))[
+            :, : self.block.numbers.shape[1]
+        ]
+
     def record(self, row: int) -> Record:
         numbers, codes = self.fields
         return Record(self.layout, numbers[row], codes[row], partial(self.written, row))
@@ -112,12 +118,12 @@ class Shown:
             field = effects.category.item()
             if 0 <= self.fields.codes[row, field] < fields.n_levels[field]:
                 found.append(self.record(row).setting(field))
-        if context.regression is not None:
-            own = [] if effects is None else [fields.codes[effects.category.item()]]
-            found += [fields.schema.columns[at].name for at in self._weightiest[k] if at not in own]
-        return found
+        own = [] if effects is None else [fields.codes[effects.category.item()]]
+        return found + [
+            fields.schema.columns[at].name for at in self._weightiest[k] if at not in own
+        ]
 
     @cached_property
     def _weightiest(self) -> list[list[int]]:
-        assert self.context is not None and self.context.regression is not None
-        return self.context.regression.weightiest(self.layout)
+        assert self.context is not None
+        return self.context.weightiest(self.layout)

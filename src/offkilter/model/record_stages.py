@@ -27,6 +27,7 @@ from offkilter.tables.values import as_codes
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 200_000, 20_000, 4_000_000
 _IDS_TO_TELL = 2000
+_COMMON_GROUP, _FEWEST_IN_A_GROUP = 0.05, 30
 
 
 class Plan(NamedTuple):
@@ -37,6 +38,7 @@ class Plan(NamedTuple):
     takes_any_levels: bool = False
     is_scan: bool = False
     seed: int = 0
+    is_log: bool = False
     settled: Records | None = None  # an earlier fit's, for training that continues
 
 
@@ -86,9 +88,20 @@ def _places(rising: Ints, wanted: Ints) -> Ints:
     return np.where(rising[places] == wanted, places, -1)
 
 
-def with_context_roles(schema: Schema, plan: Plan, kept: str | None = None) -> Schema:
+def with_context_roles(schema: Schema, plan: Plan, some: Cells, kept: str | None = None) -> Schema:
     """The groups, and categories with more levels than a method can take, become context. The
     column `kept` tells a log's streams apart."""
+    if plan.by is not None:
+        groups = schema.columns[at := schema.positions[plan.by]]
+        schema = schema.changing({at: replace(groups, names_groups=True)})
+        # Groups may differ in their relations too, which only a method that sees them can learn.
+        counts = np.bincount(
+            as_codes(some.column(at), groups.code_of) + 1, minlength=len(groups.code_of) + 1
+        )
+        if plan.searches and counts[1:].min(initial=some.n_rows) >= max(
+            _COMMON_GROUP * some.n_rows, _FEWEST_IN_A_GROUP
+        ):
+            kept = plan.by
 
     def note(column: Column) -> str:
         if column.name == plan.by:
@@ -129,14 +142,10 @@ def encode_records(
     sample = Sample(
         fields, fields.read(cells, schema.encode(cells)).block(), positions, plan.is_scan
     )
-    by = next((at for at in fields.categories if schema.columns[at].name == plan.by), None)
-    if (
-        by is not None
-        and schema.columns[by].watched
-        and not any(c.role == "given" for c in schema.columns)
-    ):
-        by = None  # a log's streams have their own normals
-    learnt = fit_context(sample, by, plan.searches, plan.seed)
+    by = schema.positions.get(plan.by or "")
+    learnt = fit_context(
+        sample, by if by in fields.categories else None, plan.searches, plan.is_log, plan.seed
+    )
     learning = _with_rules(
         Records(fields, learnt and learnt.context), source, sample, plan, source.n_rows
     )
@@ -147,7 +156,10 @@ def encode_records(
 def _needs_cells(schema: Schema, plan: Plan) -> bool:
     """Else the fields are the watched numbers."""
     searched = ("category", "identifier", "time") if plan.searches else ()
-    return any(c.role in ("context", "given") or c.kind in searched for c in schema.columns)
+    return any(
+        c.role in ("context", "given") or c.name == plan.by or c.kind in searched
+        for c in schema.columns
+    )
 
 
 def _with_rules(
@@ -180,8 +192,8 @@ def _text_checks(at: int, column: Column, cells: np.ndarray | pl.Series) -> list
     if column.kind == "identifier":
         if not isinstance(cells, pl.Series) or cells.dtype != pl.String:
             return []
-        texts = cells[-_IDS_TO_TELL:].drop_nulls().to_list()
-        pattern = Pattern.fit([*map(str.strip, texts)], np.ones(len(texts), int), True)
+        texts = [*dict.fromkeys(map(str.strip, cells[-_IDS_TO_TELL:].drop_nulls().to_list()))]
+        pattern = Pattern.fit(texts, np.ones(len(texts), int), True)
         return [] if pattern is None else [TextCheck(at, pattern, np.empty(0, np.int32))]
     if not (levels := column.levels):
         return []

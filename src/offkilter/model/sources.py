@@ -1,7 +1,7 @@
 """Where training rows come from. Each source gives the columns first, and then the rows."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -93,7 +93,7 @@ class InMemory:
     def n_rows(self) -> int:
         return self.cells.n_rows
 
-    @property
+    @cached_property
     def some_cells(self) -> Cells:
         return self.cells_at(draw(0, self.n_rows, _SOME_ROWS))
 

@@ -187,7 +187,7 @@ def _levels(reference: Reference, new: Tally) -> Iterator[Change]:
     schema = reference.fitted.schema
     for at, (codes, counts) in enumerate(zip(reference.baseline.codes.T, new.levels, strict=True)):
         common, m, j = reference.common_levels(at), int(counts[1:].sum()), schema.n_numbers + at
-        if m < _FEWEST_FOR_A_MEAN or not len(common):
+        if m < _FEWEST_FOR_A_MEAN or not len(common) or schema.watched[j].names_groups:
             continue
         had = codes[codes >= 0, None] == common
         before, now = had.mean(axis=0), counts[common + 1] / m

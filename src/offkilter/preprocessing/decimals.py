@@ -38,9 +38,7 @@ class Decimals(Stored, tag="decimals"):
         columns = np.flatnonzero(coarse >= 0)
         if not len(columns):
             return None
-        own = _most_decimals(
-            numbers[:: max(1, len(numbers) // _ROWS_TO_TELL)].take(columns, axis=1)
-        )
+        own = most_decimals(numbers[:: max(1, len(numbers) // _ROWS_TO_TELL)].take(columns, axis=1))
         most = np.minimum(
             coarse[columns].astype(int), own - np.where(is_exact[columns], 1, least_lost)
         )
@@ -51,7 +49,7 @@ class Decimals(Stored, tag="decimals"):
 
     def half_ranges(self, numbers: Floats) -> tuple[Mask, Floats]:
         """The rows that have coarse cells, and how far each cell of `columns` may have been."""
-        halves = _half_ranges(numbers, self.columns, self.most, self.widest)
+        halves = half_ranges(numbers, self.columns, self.most, self.widest)
         return halves.any(axis=1), halves
 
     def apply(self, block: Block, given: Floats, gaussian: Gaussian, one_hot: OneHot) -> Block:
@@ -87,7 +85,7 @@ def _decimals(value: float, most: int) -> int:
 
 
 @kernel
-def _most_decimals(x: Floats) -> Ints:
+def most_decimals(x: Floats) -> Ints:
     most = np.zeros(x.shape[1], np.int64)
     for j in range(x.shape[1]):
         for value in x[:, j]:
@@ -97,7 +95,7 @@ def _most_decimals(x: Floats) -> Ints:
 
 
 @kernel
-def _half_ranges(x: Floats, columns: Ints, most: Ints, widest: Floats) -> Floats:
+def half_ranges(x: Floats, columns: Ints, most: Ints, widest: Floats) -> Floats:
     halves = np.zeros((len(x), len(columns)))
     for i in range(len(x)):
         for k, j in enumerate(columns):

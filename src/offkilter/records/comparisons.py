@@ -14,6 +14,10 @@ from offkilter.tables.rows import Block
 _FEWEST_ROWS, _QUICK_ROWS, _MOST_COLUMNS = 50, 64, 64
 _MOST_BREACHES = 0.02
 _OVERLAP = 0.1  # of unrelated rows would break it; else the columns' ranges already say it
+_WORDS = (
+    (("above", "no higher"), ("below", "no lower")),
+    (("after", "no later"), ("before", "no earlier")),
+)
 
 
 class Signs(Rule, tag="signs"):
@@ -54,17 +58,28 @@ class Order(Rule, tag="order"):
         )
 
     def tell(self, record: Record) -> Breach:
-        fields = record.fields
-        k = int(_exceeds(record.numbers[self.lows], record.numbers[self.highs]).argmax())
-        low, high = int(self.lows[k]), int(self.highs[k])
-        words = ("before", "no earlier") if low >= fields.first_date else ("below", "no lower")
+        """Of numbers, the later column is the likelier to follow from the other."""
+        k, fields = self._first_broken(record), record.fields
+        low, high = fields.numbers[self.lows[k]], fields.numbers[self.highs[k]]
+        return self.tell_of(record, high if self.lows[k] >= fields.first_date else max(low, high))
+
+    def tell_of(self, record: Record, column: int) -> Breach:
+        k, fields = self._first_broken(record), record.fields
+        is_high = fields.numbers[self.highs[k]] == column
+        own, other = (int(self.highs[k]), int(self.lows[k]))[:: 1 if is_high else -1]
+        wrong, right = _WORDS[own >= fields.first_date][is_high]
         rows = share_of(self.n_kept[k], self.n_rows[k], record.learnt_from)
         text = (
-            f"{fields.number_column(high).name} is {record.number(high)}, {words[0]} "
-            f"{fields.number_column(low).name} at {record.number(low)}; it was {words[1]} in {rows}"
+            f"{fields.number_column(own).name} is {record.number(own)}, {wrong} "
+            f"{fields.number_column(other).name} at {record.number(other)}; "
+            f"it was {right} in {rows}"
         )
-        columns = fields.numbers[high], fields.numbers[low]
-        return Breach(columns, text, "order", f"{words[1]} than {record.number(low)}")
+        return Breach(
+            (column, fields.numbers[other]), text, "order", f"{right} than {record.number(other)}"
+        )
+
+    def _first_broken(self, record: Record) -> int:
+        return int(_exceeds(record.numbers[self.lows], record.numbers[self.highs]).argmax())
 
 
 def _only(rule: Signs | Order, kept: Mask) -> Rule | None:
@@ -91,7 +106,7 @@ def find_comparisons(sample: Sample, columns: Ints) -> Iterator[Found]:
         return
     few = some[:: max(1, len(some) // _QUICK_ROWS)]
     n_above = (few[:, :, None] > few[:, None, :]).sum(axis=0)
-    lows, highs = np.nonzero((n_above <= 3) & (len(few) / 2 < n_above.T))
+    lows, highs = np.nonzero((n_above <= 3) & (2 * n_above + 1 < n_above.T))
     overlaps = (some[:, lows] > np.roll(some[:, highs], len(some) // 3, axis=0)).mean(axis=0)
     low, high = columns[lows[overlaps >= _OVERLAP]], columns[highs[overlaps >= _OVERLAP]]
     if len(low):
@@ -137,7 +152,7 @@ def _press_together(low: Floats, high: Floats) -> Mask:
     """True where many rows lie just inside the bound, for each that lies just outside."""
     gaps = (high - low) / (abs(high) + abs(low) + 1e-300)
     ordered, columns = np.sort(gaps, axis=0), np.arange(gaps.shape[1])
-    usual = ordered[np.isfinite(gaps).sum(axis=0) * 6 // 10, columns]
+    usual = ordered[((gaps <= 0).sum(axis=0) + np.isfinite(gaps).sum(axis=0) - 1) // 2, columns]
     outside = ((gaps < 0) & (gaps > -usual / 2)).sum(axis=0)
     inside = ((gaps >= 0) & (gaps <= usual * np.where(outside, 0.25, 0.4))).sum(axis=0)
     return inside >= np.maximum(20 * outside, 15)

@@ -1,13 +1,18 @@
 """Turning numbers into standard deviations from what their level and context lead one to expect."""
 
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
+from offkilter.preprocessing.decimals import half_ranges, most_decimals
 from offkilter.preprocessing.one_hot import MAX_SLOTS
-from offkilter.records.fields import DAY, WEEK, YEAR
+from offkilter.records.features import Features, without_wild_values
+from offkilter.records.fields import DAY, WEEK, YEAR, Fields
 from offkilter.records.level_effects import (
     LevelEffects,
     Trial,
@@ -16,7 +21,7 @@ from offkilter.records.level_effects import (
     off_scale,
     on_scale,
 )
-from offkilter.records.regression import Features, Regression
+from offkilter.records.regression import Regression
 from offkilter.records.sample import Sample
 from offkilter.stats.values import count_values
 from offkilter.stored import Stored
@@ -29,6 +34,9 @@ _STRONG_SHARE = 0.7  # of the variance
 _FAR, _MOST_FAR, _NEAR, _MOST_NEAR = 5.0, 0.05, 0.05, 0.25
 _FEWEST_ROWS = 20
 _SEVERAL_CYCLES = 2
+_MOST_OTHERS, _FEW_LEVELS = 20, 12  # of columns that help to predict a number, and of their levels
+_WORTH_A_LOOK, _FLAT = 2.0, 0.1  # standard deviations, and a variance
+_CAUTION_IN_A_LOG = 3.0  # a small error that lasts is an alarm there
 
 
 class Context(Stored, tag="context"):
@@ -37,7 +45,9 @@ class Context(Stored, tag="context"):
     means: Annotated[Floats, "n"]  # with `scales`, what is expected without effects
     scales: Annotated[Floats, "n"]
     usual_spreads: Annotated[Floats, "n"]  # in the columns' units
+    decimals: Annotated[Ints, "n"]  # of the training rows
     regression: Regression | None = None
+    caution: float = 1.0  # multiplies the doubt that comes of unknown or new context
 
     @cached_property
     def knees(self) -> list[float]:
@@ -51,18 +61,46 @@ class Context(Stored, tag="context"):
     def expect(self, block: Block) -> tuple[Floats, Floats]:
         """Centres and spreads, each column on its own scale."""
         centres, spreads = (np.tile(each, (block.n_rows, 1)) for each in (self.means, self.scales))
-        for k, effects in enumerate(self.effects):
+        for (j, k), effects in zip(self.places.items(), self.effects, strict=True):
             if effects is not None:
-                centres[:, k], spreads[:, k] = effects.expect(block.codes)
+                y = on_scale(block.numbers[:, j], effects.knee)
+                centres[:, k], spreads[:, k] = effects.expect(block, y, self.caution)
         if self.regression is None:
             return centres, spreads
-        shifts, factors = self.regression.expect(block)
+        shifts, factors = self.regression.expect(block, self.caution)
         return centres + spreads * shifts, spreads * factors
 
     def scores(self, block: Block, expected: tuple[Floats, Floats] | None = None) -> Floats:
+        """A cell with fewer decimals than the training rows gets the benefit of the doubt."""
         centres, spreads = expected or self.expect(block)
-        values = [on_scale(block.numbers[:, j], self.knees[k]) for j, k in self.places.items()]
-        return (np.column_stack(values) - centres) / spreads
+        z = (self._on_scales(block.numbers[:, self.columns]) - centres) / spreads
+        if len(at := np.flatnonzero((abs(z) > _WORTH_A_LOOK).any(axis=1))):
+            numbers = np.ascontiguousarray(block.numbers[at])
+            halves = half_ranges(numbers, self.columns, self.decimals - 1, np.full(z.shape[1], 0.5))
+            nearer = self._on_scales(numbers[:, self.columns] - np.sign(z[at]) * halves)
+            nearer = (np.sign(z[at]) * (nearer - centres[at]) / spreads[at]).clip(0)
+            is_coarse = abs(z[at]) - nearer > _WORTH_A_LOOK / 2
+            z[at] = np.where(is_coarse, np.sign(z[at]) * nearer, z[at])
+        return z
+
+    def _on_scales(self, values: Floats) -> Floats:
+        return np.column_stack([*map(on_scale, values.T, self.knees, strict=True)])
+
+    def weightiest(self, fields: Fields) -> list[list[int]]:
+        """For each number, the table's columns that it is predicted from, apart from its level."""
+        found = []
+        for k, effects in enumerate(self.effects):
+            weights: Counter[int] = Counter()
+            if effects is not None and effects.line is not None:
+                slopes = effects.line.slopes / np.median(effects.spreads)
+                weights.update(effects.line.features.weights_by_column(slopes, fields))
+            if (regression := self.regression) is not None:
+                weights.update(
+                    regression.features.weights_by_column(regression.weights[:, k], fields)
+                )
+            least = 0.1 * max(weights.values(), default=0)
+            found.append([at for at, weight in weights.most_common() if weight >= least])
+        return found
 
 
 class Learnt(NamedTuple):
@@ -70,101 +108,142 @@ class Learnt(NamedTuple):
     held_out: Floats  # the scores of the sample's rows
 
 
-def fit_context(sample: Sample, by: int | None, searches: bool, seed: int) -> Learnt | None:
+def fit_context(
+    sample: Sample, by: int | None, searches: bool, is_log: bool, seed: int
+) -> Learnt | None:
     """`by` is a column of the table. Context that was not named is used where it pays: that with
     many levels always, and the rest if the method `searches` and it is strong."""
-    schema = sample.fields.schema
+    fields, schema = sample.fields, sample.fields.schema
     varying = np.flatnonzero(schema.varying[: schema.n_numbers])
     varying = varying[np.isfinite(sample.block.numbers[:, varying]).sum(axis=0) >= 2]
     if not len(varying):
         return None
-    trials = _level_trials(sample, varying, by, searches)
-    features = _given_features(sample, by)
+    given = [k for k in range(len(fields.categories)) if fields.code_column(k).role == "given"]
+    key = (
+        max(given, key=lambda k: fields.n_levels[k], default=None)
+        if by is None
+        else fields.codes.index(by)
+    )
+    folds = sample.folds if key is None else sample.folds_for(key, recurs=True)
+    features = _features(sample, key)
+    if key is None:
+        trials = _found_effects(sample, varying, searches)
+    else:
+        trials = {j: fit_effects(sample, j, key, folds, features, False) for j in varying.tolist()}
+        features = features and _features(sample, None, categories=[key] * (key not in given))
     columns = varying if features is not None else np.array(sorted(trials), int)
     if not len(columns):
         return None
-    means, scales = _robust_moments(sample.block.numbers[:, columns])
+    x = sample.block.numbers[:, columns]
+    tame = without_wild_values(x)
+    means, scales = np.nanmean(tame, axis=0), np.nanstd(tame, axis=0)
+    scales[~(scales > 0)] = 1.0
     centres, spreads = (np.tile(each, (sample.n_rows, 1)) for each in (means, scales))
     for k, j in enumerate(columns.tolist()):
         if j in trials:
             centres[:, k], spreads[:, k] = trials[j].held_out
     effects = tuple(trials[j].effects if j in trials else None for j in columns.tolist())
-    context, regression = Context(columns, effects, means, scales, scales), None
+    decimals = most_decimals(np.ascontiguousarray(x[:: max(1, len(x) // 64)]))
+    context = Context(
+        columns,
+        effects,
+        means,
+        scales,
+        scales,
+        decimals,
+        None,
+        _CAUTION_IN_A_LOG if is_log else 1.0,
+    )
     if features is not None:
-        folds = (
-            sample.folds if by is None else sample.folds_for(sample.fields.codes.index(by), True)
-        )
         y = context.scores(sample.block, (centres, spreads))
         regression, (shifts, factors) = Regression.fit(features, sample.block, y, folds, seed)
-        centres, spreads = centres + spreads * shifts, spreads * factors
+        context, centres, spreads = (
+            replace(context, regression=regression),
+            centres + spreads * shifts,
+            spreads * factors,
+        )
     usual = [
-        np.median(off_scale(centres[:, k], spreads[:, k], knee)[1])
-        for k, knee in enumerate(context.knees)
+        np.median(off_scale(*each)[1])
+        for each in zip(centres.T, spreads.T, context.knees, strict=True)
     ]
-    context = Context(columns, effects, means, scales, np.array(usual), regression)
-    return Learnt(context, context.scores(sample.block, (centres, spreads)))
+    scores = _with_least_noise(context.scores(sample.block, (centres, spreads)), seed)
+    return Learnt(replace(context, usual_spreads=np.array(usual)), scores)
 
 
-def _robust_moments(x: Floats) -> tuple[Floats, Floats]:
-    lower, upper = np.nanquantile(x, [0.1, 0.9], axis=0)
-    x = np.where(
-        abs(x - (lower + upper) / 2) <= np.where(upper > lower, 5 * (upper - lower), np.inf),
-        x,
-        np.nan,
+def _with_least_noise(scores: Floats, seed: int) -> Floats:
+    """Fixed prices have a spread only by decree. A method would magnify what little is left."""
+    variances = np.nanvar(scores.clip(-3, 3), axis=0)
+    if not (is_flat := variances < _FLAT).any():
+        return scores
+    return scores + np.random.default_rng(seed).normal(size=scores.shape) * is_flat * np.sqrt(
+        1 - variances.clip(max=1)
     )
-    spreads = np.nanstd(x, axis=0)
-    return np.nanmean(x, axis=0), np.where(spreads > 0, spreads, 1.0)
 
 
-def _level_trials(
-    sample: Sample, columns: Ints, by: int | None, searches: bool
-) -> dict[int, Trial]:
+def _found_effects(sample: Sample, columns: Ints, searches: bool) -> dict[int, Trial]:
     """For each number, the one category that tells most about it, if any tells enough."""
     fields = sample.fields
-
-    def trial(j: int, field: int, folds: Ints) -> Trial:
-        return fit_effects(
-            sample.number(j), sample.codes(field), field, fields.n_levels[field], folds
-        )
-
-    if by is not None:
-        folds = sample.folds_for(field := fields.codes.index(by), recurs=True)
-        return {j: trial(j, field, folds) for j in columns.tolist()}
-    needs = {
-        field: _WORTH_HAVING if fields.code_column(field).is_context else _STRONG
+    candidates = [
+        field
         for field in range(fields.first_check)
-        if fields.n_levels[field] > 1 and (searches or fields.code_column(field).is_context)
-    }
-    if not needs or sample.n_rows < _FEWEST_ROWS:
-        return {}
-    columns = columns[count_values(sample.block.numbers[:, columns]) > 2]
-    x, candidates = _evened(sample.block.numbers[:, columns]), list(needs)
-    dealt = [
-        sample.folds_for(field, fields.code_column(field).role == "given") for field in candidates
+        if fields.n_levels[field] > 1
+        and (
+            fields.code_column(field).role == "context"
+            or (searches and fields.code_column(field).role != "given")
+        )
     ]
+    if not candidates or sample.n_rows < _FEWEST_ROWS:
+        return {}
+    measured = columns[count_values(sample.block.numbers[:, columns]) > 2]
+    x, dealt = _evened(sample.block.numbers[:, measured]), [*map(sample.folds_for, candidates)]
     shares = np.array(
         [
-            explained_shares(x, sample.codes(field), fields.n_levels[field], own)
-            for field, own in zip(candidates, dealt, strict=True)
+            explained_shares(x, sample.codes(field), fields.n_levels[field], folds)
+            for field, folds in zip(candidates, dealt, strict=True)
         ]
     )
+    is_large = np.array([fields.code_column(field).role == "context" for field in candidates])
     # Context blurs a tight relation among the numbers, and must then be strong to be worth it.
-    is_tight = _share_left_by_others(sample.block.numbers[:, columns]) < 1 - _STRONG_SHARE
-    is_given = np.array([[fields.code_column(field).role == "given"] for field in candidates])
-    is_strong = np.array([*needs.values()])[:, None] == _STRONG
-    shares[shares < np.where(is_strong | (is_tight & ~is_given), _STRONG_SHARE, _WORTH_HAVING)] = 0
-    # Of a code and its description, which tell the same, the first is the steadier.
-    best, trials = (shares >= 0.95 * shares.max(axis=0)).argmax(axis=0), {}
-    for k in np.flatnonzero(shares.any(axis=0)).tolist():
-        found = trial(int(columns[k]), candidates[best[k]], dealt[best[k]])
-        need, effects = needs[candidates[best[k]]], found.effects
-        centres, spreads = found.held_out
-        z = abs(on_scale(sample.number(columns[k]), effects.knee) - centres) / spreads
-        is_normal = (z > _FAR).mean() <= _MOST_FAR and (z < _NEAR).mean() <= _MOST_NEAR
-        # Levels that a method sees for itself are left to it, unless they make a plain normal.
-        if found.gain >= need and (need < _STRONG or is_normal):
-            trials[int(columns[k])] = found
+    is_tight = _share_left_by_others(sample.block.numbers[:, measured]) < 1 - _STRONG_SHARE
+    shares[shares < np.where(is_large[:, None] & ~is_tight, _WORTH_HAVING, _STRONG_SHARE)] = 0
+    free = np.setdiff1d(columns, measured[shares.any(axis=0)]).tolist()
+    trials = {}
+    for j, own in zip(measured.tolist(), shares.T, strict=True):
+        # Of a code and its description, which tell the same, the first is the steadier.
+        tried = {
+            int((each >= 0.95 * each.max()).argmax())
+            for each in (own, own * is_large)
+            if each.any()
+        }
+        found = []
+        for k in sorted(tried):
+            others = _features(
+                sample,
+                candidates[k],
+                free if is_large[k] else [],
+                _small_categories(fields) * bool(is_large[k]),
+            )
+            trial = fit_effects(sample, j, candidates[k], dealt[k], others, True)
+            # Levels that a method sees for itself are left to it, unless they make a plain normal.
+            if (
+                trial.gain >= _WORTH_HAVING
+                if is_large[k]
+                else trial.gain >= _STRONG and _is_normal(sample, j, trial)
+            ):
+                found.append(trial)
+        if found:
+            trials[j] = max(found, key=lambda trial: trial.gain)
     return trials
+
+
+def _small_categories(fields: Fields) -> list[int]:
+    return [k for k, count in enumerate(fields.schema.n_levels) if 1 < count <= _FEW_LEVELS]
+
+
+def _is_normal(sample: Sample, column: int, trial: Trial) -> bool:
+    centres, spreads = trial.held_out
+    z = abs(on_scale(sample.number(column), trial.effects.knee) - centres) / spreads
+    return bool((z > _FAR).mean() <= _MOST_FAR and (z < _NEAR).mean() <= _MOST_NEAR)
 
 
 def _share_left_by_others(x: Floats) -> Floats:
@@ -184,30 +263,19 @@ def _evened(x: Floats) -> Floats:
     return np.ascontiguousarray(np.nan_to_num(z - np.nanmean(z, axis=0)))
 
 
-def _given_features(sample: Sample, by: int | None) -> Features | None:
-    """None if the levels of one category are all that is given."""
+def _features(
+    sample: Sample, key: int | None, numbers: Sequence[int] = (), categories: Sequence[int] = ()
+) -> Features | None:
+    """The given columns but for the category `key`, with some others if those are few."""
     fields = sample.fields
+    if len(numbers) + len(categories) > _MOST_OTHERS:
+        numbers = categories = ()
     given = [j for j in range(len(fields.numbers)) if fields.number_column(j).role == "given"]
-    numbers = [j for j in given if j < fields.first_date and not fields.number_column(j).period]
     cycles = [(j, period) for j in given if (period := fields.number_column(j).period)]
     for j in (j for j in given if j >= fields.first_date):
-        seconds = sample.number(j)
-        span = np.nanmax(seconds) - np.nanmin(seconds)
-        cycles += [
-            (j, float(period)) for period in (DAY, WEEK, YEAR) if span >= _SEVERAL_CYCLES * period
-        ]
-    named = [
-        k
-        for k, at in enumerate(fields.categories)
-        if at == by or fields.code_column(k).role == "given"
-    ]
-    categories = [k for k in named if 1 < fields.n_levels[k] <= MAX_SLOTS]
-    if not (numbers or cycles or (categories and len(named) > 1)):
-        return None
-    return Features(
-        np.array(numbers, int),
-        np.array([j for j, _ in cycles], int),
-        np.array([period for _, period in cycles], float),
-        tuple(categories),
-        tuple(fields.n_levels[k] for k in categories),
-    )
+        span = np.nanmax(sample.number(j)) - np.nanmin(sample.number(j))
+        cycles += [(j, float(each)) for each in (DAY, WEEK, YEAR) if span >= _SEVERAL_CYCLES * each]
+    plain = [j for j in given if j < fields.first_date and not fields.number_column(j).period]
+    named = [k for k in range(len(fields.categories)) if fields.code_column(k).role == "given"]
+    small = [k for k in (*named, *categories) if k != key and 1 < fields.n_levels[k] <= MAX_SLOTS]
+    return Features.fit(sample.block, fields, [*plain, *numbers], cycles, small)

@@ -16,7 +16,7 @@ from offkilter.records.sample import Sample
 from offkilter.tables.rows import Block
 
 _FEWEST_ROWS = 20
-_YEARS_BEFORE, _YEARS_AFTER = 10, 50  # tomorrow is never abnormal for being later
+_YEARS_BEFORE, _YEARS_AFTER = 10, 25  # tomorrow is never abnormal for being later
 _SELDOM = 0.002  # of the rows
 _DAYS_FOR_HOURS, _MOMENTS_FOR_HOURS, _DAYS_FOR_WEEKDAYS = 5, 50, 40
 _UNITS = (
@@ -92,14 +92,22 @@ class Interval(Rule, tag="interval"):
         )
 
     def tell(self, record: Record) -> Breach:
+        return self.tell_of(record, record.fields.numbers[self.fields[1]])
+
+    def tell_of(self, record: Record, column: int) -> Breach:
         fields, (first, second) = record.fields, self.fields.tolist()
-        start, end = (fields.number_column(field).name for field in (first, second))
+        is_end = fields.numbers[second] == column
+        own, other = (second, first) if is_end else (first, second)
         text = (
-            f"{end} is {_lasting(record.numbers[second] - record.numbers[first])} after {start}; "
+            f"{fields.number_column(own).name} is "
+            f"{_lasting(record.numbers[second] - record.numbers[first])} "
+            f"{'after' if is_end else 'before'} {fields.number_column(other).name}; "
             f"the median in the {record.learnt_from} is {_lasting(self.median)}"
         )
-        columns = fields.numbers[second], fields.numbers[first]
-        return Breach(columns, text, "time between", moment(record.numbers[first] + self.median))
+        usual = record.moment(
+            own, record.numbers[other] + (self.median if is_end else -self.median)
+        )
+        return Breach((column, fields.numbers[other]), text, "time between", usual)
 
 
 def _lasting(seconds: float) -> str:
@@ -115,10 +123,11 @@ def find_date_rules(sample: Sample) -> Iterator[Found]:
         if np.isfinite(sample.number(field)).sum() >= _FEWEST_ROWS
     ]
     judged = [field for field in dates if fields.number_column(field).role != "given"]
-    for field in judged:
-        yield _era(sample, field)
+    is_dated = {field: fields.dates[field - fields.first_date].is_dated for field in judged}
+    yield from (_era(sample, field) for field in judged if is_dated[field])
     for first, second in combinations(judged, 2):
-        yield from _between(sample, first, second)
+        if is_dated[first] == is_dated[second]:
+            yield from _between(sample, first, second, is_dated[first])
     for field in judged:
         yield from _calendar(sample, field)
 
@@ -132,7 +141,7 @@ def _era(sample: Sample, field: int) -> Found:
     return Found(rule, rule.broken(sample.block), shows_faults=True)
 
 
-def _between(sample: Sample, first: int, second: int) -> Iterator[Found]:
+def _between(sample: Sample, first: int, second: int, are_dated: bool) -> Iterator[Found]:
     """Only for dates that move together. A fixed one would be overtaken some day."""
     pair = sample.block.numbers[:, [first, second]]
     pair = pair[np.isfinite(pair).all(axis=1)]
@@ -142,7 +151,7 @@ def _between(sample: Sample, first: int, second: int) -> Iterator[Found]:
     if np.median(gaps) < 0 or (np.median(gaps) == 0 and (gaps < 0).sum() > (gaps > 0).sum()):
         first, second, gaps = second, first, -gaps
     widths = np.diff(np.quantile(np.column_stack([pair, gaps]), [0.25, 0.75], axis=0), axis=0)[0]
-    if not widths[2] < 0.8 * widths[:2].min():
+    if are_dated and not widths[2] < 0.8 * widths[:2].min():
         return
     yield from find_order(sample, np.array([first]), np.array([second]), shows_faults=True)
     if (gaps > 0).mean() > 0.2 and (gaps < 0).mean() < 0.1:
@@ -163,8 +172,9 @@ def _calendar(sample: Sample, date: int) -> Iterator[Found]:
     n_weeks, n_weekdays = len(np.unique(days * DAY // WEEK)), len(np.unique(days % 7))
     is_regular = n_weeks > 3 and len(days) >= 0.7 * n_weeks * n_weekdays
     hour = len(fields.categories) + 2 * (date - fields.first_date)
+    spans_days = len(days) >= _DAYS_FOR_HOURS or not fields.dates[date - fields.first_date].is_dated
     for field, counts in (
-        (hour, len(days) >= _DAYS_FOR_HOURS and len(moments) >= _MOMENTS_FOR_HOURS),
+        (hour, spans_days and len(moments) >= _MOMENTS_FOR_HOURS),
         (hour + 1, is_regular or len(days) >= _DAYS_FOR_WEEKDAYS),
     ):
         if not counts or not (is_seldom := _seldom(sample.counts(field), field == hour)).any():

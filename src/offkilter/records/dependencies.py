@@ -18,7 +18,7 @@ _FEWEST_ROWS, _FEWEST_IN_A_LEVEL, _FEWEST_OUTSIDE = 40, 3, 10
 _MAJORITY, _PURITY = 0.6, 0.88  # within one level, and over all of them
 _MOST_TRIED, _MOST_KEPT = 4, 2  # determinants of one column
 _SCREENED_CELLS = 20_000_000
-_MOST_SWAPS = 0.03  # of a scanned table's rows; more are a habit and no slips
+_MOST_SWAPS = 0.045  # of a scanned table's rows; more are a habit and no slips
 
 
 class Dependency(Stored, tag="dependency"):
@@ -72,6 +72,14 @@ class Determined(Rule, tag="determined"):
 
     def forgiving(self, block: Block, fields: Fields) -> Rule:
         return Forgiven.of(self, self.dependency.fields, block)
+
+    def borne_out(self, record: Record) -> list[int]:
+        holds = self.is_swap and self.dependency.holds(record.codes)
+        return [record.fields.codes[field] for field in self.dependency.fields if holds]
+
+    def tell_of(self, record: Record, column: int) -> Breach:
+        wrong, other = map(record.setting, self.dependency.fields)
+        return Breach((column,), f"{wrong} does not go with {other}", "mismatch")
 
     def tell(self, record: Record) -> Breach:
         own, fields = self.dependency, record.fields

@@ -20,38 +20,44 @@ from offkilter.tables.column import Column
 from offkilter.tables.frames import Cells, as_text
 from offkilter.tables.rows import Rows
 from offkilter.tables.schema import Schema
-from offkilter.tables.values import BLANK
+from offkilter.tables.values import BLANK, holds_numbers
 
 HOUR, DAY, WEEK, YEAR = 3600, 86_400, 604_800, 31_556_952
 _CALENDAR = (24, 7)  # the levels of a date's two codes
+_SEVERAL_DAYS = 5
 _THURSDAY = 3  # the first day of 1970
 
 
 class Dates(Stored, tag="dates"):
     column: int  # in the table
     order: str | None  # of day and month in text
+    is_dated: bool = True  # else they are times of day
 
     @classmethod
     def fit(cls, column: int, cells: np.ndarray | pl.Series) -> Dates | None:
-        """None for times of day and for seconds since the start, which have no calendar."""
-        table = Cells(["time"], [cells], len(cells))
-        readings = [cls(column, order) for order in date_orders(("time",), table)]
-
-        def merit(dates: Dates) -> tuple[int, float]:
-            seconds = dates.seconds(cells)
-            seconds = seconds[np.isfinite(seconds)]
-            is_dated = len(seconds) and np.median(abs(seconds)) > 3 * YEAR
-            return (len(seconds), -np.ptp(seconds)) if is_dated else (0, 0)
-
-        merits = [*map(merit, readings)]
+        """None for the seconds since a start, and for a clock that simply goes on."""
+        orders = date_orders(("time",), Cells(["time"], [cells], len(cells)))
+        readings = [
+            (each := cls(column, order).seconds(cells))[np.isfinite(each)] for order in orders
+        ]
+        merits = [(len(each), -np.ptp(each) if len(each) else 0) for each in readings]
+        order, seconds = orders[best := merits.index(max(merits))], readings[best]
+        if not 2 * len(seconds) > pl.Series(cells).count():
+            return None
+        if np.median(abs(seconds)) > 3 * YEAR:
+            return cls(column, order)
+        is_of_day = not holds_numbers(cells) and seconds.min() >= 0 and seconds.max() < DAY
         return (
-            readings[merits.index(max(merits))]
-            if 2 * max(merits)[0] > pl.Series(cells).count()
+            cls(column, order, False)
+            if is_of_day and (np.diff(seconds) < 0).sum() >= _SEVERAL_DAYS
             else None
         )
 
     def seconds(self, cells: np.ndarray | pl.Series) -> Floats:
         """As the clock on the wall showed them."""
+        if isinstance(cells, pl.Series) and cells.dtype == pl.String:
+            digits = cells.cast(pl.Int64, strict=False)
+            cells = digits if 2 * digits.count() > cells.count() else cells
         return Clock(("time",), self.order).stamps(Cells(["time"], [cells], len(cells))).local
 
 

@@ -1,5 +1,6 @@
 """A number's usual value and spread in each level of a category."""
 
+from functools import cached_property
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -8,27 +9,53 @@ from scipy import special
 from offkilter.arrays import Floats, Ints
 from offkilter.calibration.folds import N_FOLDS
 from offkilter.native.compiling import kernel
+from offkilter.records.features import Features
+from offkilter.records.sample import Sample
 from offkilter.stored import Stored
+from offkilter.tables.rows import Block
 
 _CLIP = 5.0  # standard deviations; slips among the training rows must not stretch a level
 _TIED = 0.3  # the share of rows at their level's median from which it is a list price or a setting
 _LEAST_SPREAD, _LEAST_IF_TIED = 1e-3, 0.3  # of the spread among all rows, and of the usual level's
+_BLANKS_FOR_A_LEVEL, _ROWS_A_SLOPE = 30, 5
+_LEFT_BY_A_LINE = 0.5  # of the variance within levels, for columns that were not given
 _LISTED_PRIOR = 20  # rows
 _RATIO_GAIN = 0.02  # in log likelihood a row
 
 
+class Line(Stored, tag="within-levels-line"):
+    """What other columns add, in every level alike."""
+
+    features: Features
+    slopes: Annotated[Floats, "f"]
+
+
 class LevelEffects(Stored, tag="level-effects"):
-    """Empirical Bayes: a level with few rows is drawn towards the others. The last entry is for
-    a blank or unseen level. With a knee, all is on a ratio scale for values well above it."""
+    """Empirical Bayes: a level with few rows is drawn towards the others. The last two entries
+    are for an unseen level and a blank. With a knee, all is on a ratio scale well above it."""
 
     category: Annotated[Ints, "1 < C"]
     knee: float
     centres: Annotated[Floats, "n"]
     spreads: Annotated[Floats, "n"]
+    knows_blanks: bool  # else a blank stands for whichever level is nearest
+    line: Line | None = None
 
-    def expect(self, codes: Ints) -> tuple[Floats, Floats]:
-        own = codes[:, self.category[0]]
-        return self.centres[own], self.spreads[own]
+    def expect(self, block: Block, y: Floats, caution: float) -> tuple[Floats, Floats]:
+        own, shifts, doubts = block.codes[:, self.category[0]], np.zeros(len(y)), np.zeros(len(y))
+        if self.line is not None:
+            given = self.line.features.read(block)
+            shifts = np.einsum("if,f->i", given.x + given.beyond, self.line.slopes)
+            doubts = caution**2 * given.doubt(self.line.slopes)
+        if not self.knows_blanks and (is_blank := (own < 0) & np.isfinite(y)).any():
+            order, own = self._by_centre, own.copy()
+            middles = (self.centres[order[1:]] + self.centres[order[:-1]]) / 2
+            own[is_blank] = order[middles.searchsorted((y - shifts)[is_blank])]
+        return self.centres[own] + shifts, np.sqrt(self.spreads[own] ** 2 + doubts)
+
+    @cached_property
+    def _by_centre(self) -> Ints:
+        return np.argsort(self.centres[:-2])
 
 
 def on_scale(values: Floats, knee: float) -> Floats:
@@ -49,34 +76,66 @@ class Trial(NamedTuple):
     gain: float  # in held-out log likelihood a row, over one normal for all levels
 
 
-def fit_effects(values: Floats, codes: Ints, category: int, n_levels: int, folds: Ints) -> Trial:
-    """On the scale, plain or ratio, that predicts held-out rows better."""
-    filled = np.flatnonzero(np.isfinite(values))
-    by_value = filled[np.argsort(values[filled], kind="stable")]
-    levels = np.where(codes < 0, n_levels, codes)
-    order = by_value[np.argsort(levels[by_value], kind="stable")]
-    steps = np.diff(values[by_value])
-    resolution = steps[steps > 0].min(initial=np.ptp(values[by_value]))
+def fit_effects(
+    sample: Sample, column: int, field: int, folds: Ints, others: Features | None, needs_gain: bool
+) -> Trial:
+    """On the scale, plain or ratio, that predicts held-out rows better. A line on the `others`
+    is fitted with the levels, or their centres and spreads would take in its variation."""
+    values, n_levels = sample.number(column), sample.fields.n_levels[field]
+    filled, levels = np.flatnonzero(np.isfinite(values)), sample.codes(field) % (n_levels + 2)
+    ordered, given = np.sort(values[filled]), others and others.read(sample.block)
+    resolution = np.diff(ordered)[np.diff(ordered) > 0].min(initial=np.ptp(ordered))
+    knows_blanks = bool(np.count_nonzero(levels[filled] > n_levels) >= _BLANKS_FOR_A_LEVEL)
     trials, pooled = [], []
-    for knee in _knees(values[by_value]):
-        y, slope = on_scale(values, knee), np.hypot(values[order], knee) if knee else 1.0
-        whole = _centre_and_spread(y[by_value])
+    for knee in _knees(ordered):
+        y, stretch = on_scale(values, knee), np.hypot(values[filled], knee) if knee else 1.0
+        whole = _centre_and_spread(on_scale(ordered, knee))
+        pooled.append(_cost(y[filled], *whole, stretch))
         floor = max(_LEAST_SPREAD * whole[1], 0 if knee else resolution / 4)
-        held_out = np.empty((2, len(y)))
+        line, left, doubts = None, y, np.zeros(len(y))
+        if (
+            others
+            and given
+            and (slopes := _slopes(y[filled], given.x[filled], levels[filled], needs_gain))
+            is not None
+        ):
+            line, left, doubts = Line(others, slopes), y - given.x @ slopes, given.doubt(slopes)
+            whole, floor = _centre_and_spread(np.sort(left[filled])), floor / 100
+        # Rows that lack one of the others would widen their level.
+        known = filled[doubts[filled] == 0] if (doubts[filled] == 0).mean() > 0.5 else filled
+        order = known[np.argsort(left[known], kind="stable")]
+        order = order[np.argsort(levels[order], kind="stable")]
+        centres, spreads = np.empty((2, len(y)))
         for fold in range(N_FOLDS):
             kept, inside = order[folds[order] != fold], folds == fold
-            held_out[:, inside] = _estimate(y[kept], levels[kept], n_levels, whole, floor)[
-                :, levels[inside]
-            ]
-        centres, spreads = _estimate(y[order], levels[order], n_levels, whole, floor)
-        cost = _cost(y[order], held_out[0, order], held_out[1, order], slope) + _RATIO_GAIN * bool(
-            knee
-        )
-        effects = LevelEffects(np.array([category]), knee, centres, spreads)
-        trials.append(Trial(effects, (held_out[0], held_out[1]), -cost))
-        pooled.append(_cost(y[order], *whole, slope))
+            found = _estimate(left[kept], levels[kept], n_levels + 2, whole, floor)
+            centres[inside], spreads[inside] = found[:, levels[inside]]
+        centres, spreads = centres + np.nan_to_num(y - left), np.sqrt(spreads**2 + doubts)
+        found = _estimate(left[order], levels[order], n_levels + 2, whole, floor)
+        effects = LevelEffects(np.array([field]), knee, found[0], found[1], knows_blanks, line)
+        if not knows_blanks and (blank := levels > n_levels).any():
+            centres[blank], spreads[blank] = effects.expect(sample.block.take(blank), y[blank], 1)
+        cost = _cost(y[filled], centres[filled], spreads[filled], stretch)
+        trials.append(Trial(effects, (centres, spreads), -cost - _RATIO_GAIN * bool(knee)))
     best = max(trials, key=lambda trial: trial.gain)
     return best._replace(gain=best.gain + min(pooled))
+
+
+def _slopes(y: Floats, x: Floats, levels: Ints, needs_gain: bool) -> Floats | None:
+    """By regression on how rows differ from their level's mean, and again without the far ones."""
+    kept = np.arange(len(y))
+    for _ in range(2):
+        counts = np.bincount(own := levels[kept])
+        if (freedom := len(kept) - np.count_nonzero(counts)) < _ROWS_A_SLOPE * x.shape[1]:
+            return None
+        both = np.column_stack([x[kept], y[kept]])
+        both -= np.array([np.bincount(own, each) for each in both.T]).T[own] / counts[own, None]
+        products = both.T @ both
+        slopes = np.linalg.solve(products[:-1, :-1] + 1e-3 * np.eye(x.shape[1]), products[:-1, -1])
+        errors = both[:, -1] - both[:, :-1] @ slopes
+        kept = kept[abs(errors) <= 3 * np.quantile(abs(errors), 0.9)]
+    left = (errors @ errors) / (freedom - x.shape[1]) / (products[-1, -1] / freedom)
+    return slopes if left < (_LEFT_BY_A_LINE if needs_gain else 0.98) else None
 
 
 def _knees(ordered: Floats) -> list[float]:
@@ -105,9 +164,9 @@ def _estimate(
     y: Floats, levels: Ints, n_levels: int, whole: tuple[float, float], floor: float
 ) -> Floats:
     """Centres and spreads. The rows are sorted by level, and within it by value."""
-    result = np.repeat(np.array(whole)[:, None], n_levels + 1, axis=1)
-    counts = np.bincount(levels, minlength=n_levels + 1)
-    seen = np.flatnonzero(counts[:-1])
+    result = np.repeat(np.array(whole)[:, None], n_levels, axis=1)
+    counts = np.bincount(levels, minlength=n_levels)
+    seen = np.flatnonzero(counts)
     n = counts[seen]
     if not (n > 1).any():
         return result
@@ -123,7 +182,7 @@ def _estimate(
     result[0, seen] = pool + trust * (means - pool)
     result[1, seen] = np.sqrt(spreads**2 + trust * errors) * _widening(weights)
     # A few levels say little of the next one.
-    new = np.ones(n_levels + 1, bool)
+    new = np.ones(n_levels, bool)
     new[seen] = False
     result[1, new] = np.sqrt(whole[1] ** 2 + between * 4 / len(seen))
     return result

@@ -16,6 +16,7 @@ from offkilter.tables.rows import Block
 from offkilter.wording import listed, quoted
 
 _FEWEST_ARRIVALS, _ARRIVING = 3, 0.05  # levels that only one fold has, and their share of all
+_MOST_MISFITS = 0.05  # of a scanned table's rows; more follow a scheme of their own
 
 
 class KnownLevel(Rule, tag="known-level"):
@@ -81,6 +82,11 @@ def find_text_rules(sample: Sample) -> Iterator[Found]:
     """Spellings first, as they say more than patterns."""
     fields = sample.fields
     checks = enumerate(fields.checks, fields.first_check)
-    for field, _ in sorted(checks, key=lambda each: isinstance(each[1].check, Pattern)):
+    for field, check in sorted(checks, key=lambda each: isinstance(each[1].check, Pattern)):
         rule = WellWritten(np.array([field]))
-        yield Found(rule, rule.broken(sample.block), shows_faults=True)
+        broken = rule.broken(sample.block)
+        yield Found(
+            rule,
+            broken,
+            not isinstance(check.check, Pattern) or bool(broken.mean() <= _MOST_MISFITS),
+        )

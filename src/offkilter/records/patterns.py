@@ -17,6 +17,7 @@ _MOST_PATTERNS = 4
 _LONG_NUMBER = 5  # digits; a shorter counter soon gains one
 _SPARSE = 4  # a counter uses at least one number in so many
 _LAST_NUMBER = re.compile(r"[0-9]+(?=[^0-9]*$)")
+_SHORT_NUMBER = re.compile(r"(?<!9)99(?=[^9]+999)")
 _CLASSES = str.maketrans(ascii_letters + digits + "\0", "A" * 52 + "9" * 10 + "?")
 # From the strictest. Each shortens runs in the pattern: none, of letters, of digits too, of both.
 _RUNS = ((), (("A+", "A"),), (("A+", "A"), ("9+", "9")), (("[A9]+", "X"),))
@@ -25,6 +26,7 @@ _RUNS = ((), (("A+", "A"),), (("A+", "A"), ("9+", "9")), (("[A9]+", "X"),))
 class Pattern(Stored, tag="pattern"):
     usual: tuple[str, ...]
     leniency: int  # which of _RUNS
+    may_grow: bool = False  # its number is a counter that will soon need another digit
 
     @classmethod
     def fit(cls, texts: Sequence[str], counts: Ints, is_identifier: bool) -> Pattern | None:
@@ -35,6 +37,8 @@ class Pattern(Stored, tag="pattern"):
         n_rows = exact.total()
         n_coded = sum(count for pattern, count in exact.items() if "9" in pattern)
         if len(texts) < _FEWEST_CODES or n_rows < _FEWEST_ROWS or n_coded < _COVERED * n_rows:
+            return None
+        if "@" in next(iter(exact)):  # addresses are no codes
             return None
         numbers = [found[0] for text in texts if (found := _LAST_NUMBER.search(text))]
         values = [int(number[:18]) for number in numbers]
@@ -51,23 +55,25 @@ class Pattern(Stored, tag="pattern"):
             # Several lengths of a number mean that it has no fixed length.
             is_one_length = len({_shortened(p, 2) for p in usual}) == len(usual)
             if others <= (1 - _COVERED) * n_rows and is_one_length:
-                return cls(tuple(usual), leniency)
+                return cls(tuple(usual), leniency, is_dense and max(numbers)[0] >= "5")
         return None
 
     def misfits(self, texts: Sequence[str]) -> Mask:
         """A blank is none."""
         patterns = _patterns(texts)
-        known = self._allowed
-        odd = {
-            each for each in set(patterns) if _shortened(each.strip(), self.leniency) not in known
-        }
+        odd = {each for each in set(patterns) if self._key(each.strip()) not in self._allowed}
         if not odd:
             return np.zeros(len(texts), bool)
         return np.fromiter(map(odd.__contains__, patterns), bool, len(patterns))
 
     @cached_property
     def _allowed(self) -> set[str]:
-        return {"", *self.usual}
+        longer = [_LAST_NUMBER.sub(r"9\g<0>", each) for each in self.usual if self.may_grow]
+        return set(map(self._key, ["", *self.usual, *longer]))
+
+    def _key(self, pattern: str) -> str:
+        """A month or a day within a code has one digit or two."""
+        return _SHORT_NUMBER.sub("9", _shortened(pattern, self.leniency))
 
     @property
     def legend(self) -> str:

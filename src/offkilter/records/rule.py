@@ -35,7 +35,11 @@ class Record(NamedTuple):
 
     def number(self, field: int) -> str:
         value = float(self.numbers[field])
-        return as_written(value) if field < self.fields.first_date else moment(value)
+        return as_written(value) if field < self.fields.first_date else self.moment(field, value)
+
+    def moment(self, field: int, seconds: float) -> str:
+        is_dated = self.fields.dates[field - self.fields.first_date].is_dated
+        return moment(seconds) if is_dated else moment(seconds % DAY)[11:] or "00:00"
 
     def level(self, field: int) -> str:
         """The text of the cell that a code comes from."""
@@ -64,6 +68,14 @@ class Rule(Stored):
     def tell(self, record: Record) -> Breach:
         raise NotImplementedError
 
+    def tell_of(self, record: Record, column: int) -> Breach:
+        """The same breach, as the fault of another of its columns."""
+        raise NotImplementedError
+
+    def borne_out(self, record: Record) -> list[int]:
+        """The table's columns that are likely to be right, since the row keeps this rule."""
+        return []
+
     def forgiving(self, block: Block, fields: Fields) -> Rule | None:
         """What is left of it once these rows, which break it, are confirmed as fine."""
         return None
@@ -87,6 +99,9 @@ class Forgiven(Rule, tag="forgiven"):
 
     def tell(self, record: Record) -> Breach:
         return self.rule.tell(record)
+
+    def tell_of(self, record: Record, column: int) -> Breach:
+        return self.rule.tell_of(record, column)
 
     def forgiving(self, block: Block, fields: Fields) -> Rule:
         return replace(

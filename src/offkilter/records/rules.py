@@ -1,8 +1,9 @@
 """All the rules of a table, each with the surprisal of breaking it."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from offkilter.arrays import Floats, Mask
 from offkilter.calibration import events
 from offkilter.records.comparisons import find_comparisons
 from offkilter.records.date_rules import find_date_rules
-from offkilter.records.dependencies import Determined, find_dependencies
+from offkilter.records.dependencies import find_dependencies
 from offkilter.records.fields import Fields
 from offkilter.records.level_rules import find_known_levels, find_text_rules
 from offkilter.records.rule import Breach, Found, Record, Rule
@@ -22,6 +23,7 @@ from offkilter.tables.rows import Block
 
 _NEWS = 3.0  # what one row in 20 does is none
 _MOST_SUMS = 256
+_SURE, _CLEAR_LEAD = 9, 0.5  # votes
 
 
 class Rules(Stored, tag="rules"):
@@ -59,48 +61,49 @@ class Rules(Stored, tag="rules"):
             self, rules=left, surprisals=self.surprisals[kept], show_faults=self.show_faults[kept]
         )
 
-    def breaches(self, record: Record, broken: Mask, doubts: dict[int, int]) -> list[Breach]:
-        """One for each cell that is to blame. Where either of two cells may be, it is the one that
+    def breaches(self, record: Record, broken: Mask, doubts: dict[int, float]) -> list[Breach]:
+        """One for each cell that is to blame. Where any of several cells may be, it is the one that
         more rules fail and fewer bear out. `doubts` adds votes, by the table's column."""
         record = record._replace(learnt_from="sampled " * self.is_of_a_sample + record.learnt_from)
-        found = [self.rules[at].tell(record) for at in np.flatnonzero(broken)]
-        if any(each.kind == "mismatch" and len(each.columns) > 1 for each in found):
-            votes = self._votes(record, found, doubts)
-            found = [_settled(each, votes, record) for each in found]
-            found.sort(key=lambda each: "does not go with" in each.text)
+        rules = [self.rules[at] for at in np.flatnonzero(broken)]
+        found = [rule.tell(record) for rule in rules]
+        if any(len(each.columns) > 1 for each in found):
+            votes = self._votes(record, broken, found, doubts)
+            settled = [_settled(*each, votes, record) for each in zip(rules, found, strict=True)]
+            # A rule says most about the cell that it predicts.
+            is_turned = [a.columns[0] != b.columns[0] for a, b in zip(found, settled, strict=True)]
+            found = [settled[at] for at in np.argsort(is_turned, kind="stable")]
         told: dict[int, Breach] = {}
         for each in found:
             if not told.keys() & set(each.columns):
                 told[each.columns[0]] = each
         return list(told.values())
 
-    def _votes(self, record: Record, found: list[Breach], doubts: dict[int, int]) -> Counter[int]:
-        votes = Counter(column for each in found for column in each.columns)
-        votes.update({each.columns[0]: 9 for each in found if len(each.columns) == 1})
-        votes.update(doubts)
-        for rule in self.rules:
-            if (
-                isinstance(rule, Determined)
-                and rule.is_swap
-                and rule.dependency.holds(record.codes)
-            ):
-                votes.subtract(record.fields.codes[field] for field in rule.dependency.fields)
+    def _votes(
+        self, record: Record, broken: Mask, found: list[Breach], doubts: dict[int, float]
+    ) -> dict[int, float]:
+        votes = defaultdict(float, doubts)
+        for each in found:
+            for column in each.columns:
+                votes[column] += 1 if len(each.columns) > 1 else _SURE
+        for rule in compress(self.rules, ~broken):
+            for column in rule.borne_out(record):
+                votes[column] -= 1
         return votes
 
 
-def _settled(breach: Breach, votes: Counter[int], record: Record) -> Breach:
-    if breach.kind != "mismatch" or len(breach.columns) == 1:
-        return breach
-    dependent, determinant = breach.columns
-    is_given = record.fields.schema.columns[determinant].role == "given"
-    if votes[dependent] > votes[determinant] or is_given:
-        return breach._replace(columns=(dependent,))
-    if votes[dependent] == votes[determinant]:
-        return breach
-    wrong, other = (
-        record.setting(record.fields.codes.index(at)) for at in (determinant, dependent)
-    )
-    return Breach((determinant,), f"{wrong} does not go with {other}", breach.kind)
+def _settled(rule: Rule, breach: Breach, votes: dict[int, float], record: Record) -> Breach:
+    columns = [at for at in breach.columns if record.fields.schema.columns[at].role != "given"]
+    chief, *others = sorted(columns, key=lambda at: -votes[at])
+    others = [at for at in others if votes[chief] - votes[at] < _CLEAR_LEAD]
+    if breach.columns[0] in others:
+        chief, others = (
+            breach.columns[0],
+            [chief, *(at for at in others if at != breach.columns[0])],
+        )
+    if chief != breach.columns[0]:
+        breach = rule.tell_of(record, chief)
+    return breach._replace(columns=(chief, *others))
 
 
 class LearntRules(NamedTuple):

@@ -13,9 +13,11 @@ from offkilter.stored import Stored
 NONE = -1
 _MOST_COMMON = 256  # levels that others are held against, which keeps the cost linear
 _FEWEST_ROWS, _RARER, _RARER_IN_CASE = 5, 5, 2
+_MOST_SLIPS = 0.01  # of the rows, for any one misspelling
 _SHORTEST_WORD = 4
-_NOT_A_LETTER = re.compile(r"[\s_.,'-]")
-_WORD = re.compile(r"[^\W\d_]+")
+_NOT_A_LETTER = re.compile(r"[\s_.,']|-(?=.)")
+# Of an alphabet. One Chinese character is a word of its own, and a capital begins another.
+_WORD = re.compile(r"[A-ZÀ-Þ]?[a-zß-ɏͰ-ԯ]+|[A-ZÀ-Þ]{2,}")
 
 
 class Speller(Stored, tag="speller"):
@@ -39,10 +41,17 @@ class Speller(Stored, tag="speller"):
         return speller, speller._of_rare(levels, counts, counts[common])
 
     def _of_rare(self, texts: Sequence[str], counts: Ints, word_counts: Ints) -> Ints:
-        meant = self.meant(texts)
+        meant, often = self.meant(texts), max(3, _MOST_SLIPS * word_counts.sum())
         for at in np.flatnonzero(meant >= 0).tolist():
             is_case = _key(texts[at]) == _key(self.words[meant[at]])
-            if counts[at] * (_RARER_IN_CASE if is_case else _RARER) > word_counts[meant[at]]:
+            is_case &= len(texts[at]) > 2  # mW is not MW
+            # Nitrite is not nitrate, if it comes again and again.
+            most = (
+                word_counts[meant[at]] / _RARER_IN_CASE
+                if is_case
+                else min(word_counts[meant[at]] / _RARER, often)
+            )
+            if counts[at] > most:
                 meant[at] = NONE
         return meant
 
@@ -55,7 +64,7 @@ class Speller(Stored, tag="speller"):
         if self.forgives_slips and len(text) >= _SHORTEST_WORD - 1:
             low = text.casefold()
             alike = {at for part in _parts(low) for at in self._by_part.get(part, ())}
-            found += [at for at in alike if _has_slips(low, self.words[at].casefold())]
+            found += [at for at in alike if _has_slips(text, self.words[at])]
         return min((at for at in found if at >= 0 and self.words[at] != text), default=NONE)
 
     @cached_property
@@ -89,6 +98,10 @@ def _parts(text: str) -> list[tuple[int, str]]:
 
 
 def _has_slips(text: str, word: str) -> bool:
+    places = {
+        at for m in _WORD.finditer(word) if len(m[0]) >= _SHORTEST_WORD for at in range(*m.span())
+    }
+    text, word = text.lower(), word.lower()
     if abs(len(text) - len(word)) > 1:
         return False
     wrong = [at for at, (a, b) in enumerate(zip(text, word, strict=False)) if a != b]
@@ -96,15 +109,9 @@ def _has_slips(text: str, word: str) -> bool:
     if len(text) != len(word):
         short, long = sorted((text, word), key=len)
         is_slip = short[first:] == long[first + 1 :] and long[first].isalpha()
-        return is_slip and _is_in_a_word(word, min(first, len(word) - 1))
+        return is_slip and min(first, len(word) - 1) in places
     if wrong == [first, first + 1] and text[first : first + 2] == word[first : first + 2][::-1]:
-        return _is_in_a_word(word, first) and _is_in_a_word(word, first + 1)
+        return {first, first + 1} <= places
     # Changes close together make another word: East and West, North and South.
     are_lone = all(b - a > 2 for a, b in pairwise(wrong)) and 0 < 4 * len(wrong) <= len(word)
-    return are_lone and all(word[at] == " " or _is_in_a_word(word, at) for at in wrong)
-
-
-def _is_in_a_word(text: str, at: int) -> bool:
-    return any(
-        m.start() <= at < m.end() and len(m[0]) >= _SHORTEST_WORD for m in _WORD.finditer(text)
-    )
+    return are_lone and all(word[at] == " " or at in places for at in wrong)

@@ -16,6 +16,7 @@ _KEPT, _KEPT_WITH_EXTRAS = 0.9, 0.995  # of the rows
 # Of its variance, in a column that follows from the earlier ones: exactly, and but for extras.
 _LEFT, _LEFT_BY_EXTRAS = 1e-3, 0.03
 _MOST_DECIMALS = 8
+_MOST_SLIPS = 0.1  # of a scanned table's rows
 
 
 class Total(Rule, tag="total"):
@@ -59,18 +60,43 @@ class Total(Rule, tag="total"):
             return np.ones(terms.shape)
         return np.where(terms % 1 == 0, 0, terms.prod(axis=1, keepdims=True) / terms)
 
+    def borne_out(self, record: Record) -> list[int]:
+        fields = [*self.total, *self.terms]
+        holds = np.isfinite(record.numbers[fields]).all() and not self.has_extras
+        return [record.fields.numbers[field] for field in fields if holds]
+
     def tell(self, record: Record) -> Breach:
-        fields, total = record.fields, self.total.item()
+        should = "at least " * self.has_extras + self._shown(
+            self._worked_out(record.numbers[self.terms])
+        )
+        return self._breach(record, self.total.item(), should, "which is")
+
+    def tell_of(self, record: Record, column: int) -> Breach:
+        k = [record.fields.numbers[field] for field in self.terms].index(column)
+        terms, total = record.numbers[self.terms], record.numbers[self.total[0]]
+        if self.is_product:
+            value = total / np.delete(terms, k).prod()
+        else:
+            value = terms[k] + (total - self._worked_out(terms)) * self.signs[k]
+        bound = ("at most " if self.signs[k] > 0 else "at least ") * self.has_extras
+        words = f"for {record.fields.number_column(self.total.item()).name} to be"
+        return self._breach(record, int(self.terms[k]), bound + self._shown(value), words)
+
+    def _shown(self, value: Floats) -> str:
+        return exact(round(float(value), self.decimals))
+
+    def _breach(self, record: Record, chief: int, should: str, words: str) -> Breach:
+        fields = record.fields
         marks = ["x" if self.is_product else "+" if sign > 0 else "-" for sign in self.signs]
         names = [fields.number_column(field).name for field in self.terms]
         formula = " ".join(f"{mark} {name}" for mark, name in zip(marks, names, strict=True))[2:]
-        should = exact(round(float(self._worked_out(record.numbers[self.terms])), self.decimals))
-        should = "at least " * self.has_extras + should
         text = (
-            f"{fields.number_column(total).name} is {record.number(total)}; expected {should}, "
-            f"which is {formula}, as in {share_of(self.n_kept, self.n_rows, record.learnt_from)}"
+            f"{fields.number_column(chief).name} is {record.number(chief)}; expected {should}, "
+            f"{words} {formula}, as in {share_of(self.n_kept, self.n_rows, record.learnt_from)}"
         )
-        columns = tuple(fields.numbers[field] for field in (total, *self.terms))
+        columns = tuple(
+            fields.numbers[field] for field in dict.fromkeys([chief, *self.total, *self.terms])
+        )
         return Breach(columns, text, "product" if self.is_product else "sum", should)
 
 
@@ -87,7 +113,17 @@ def find_totals(sample: Sample, columns: Ints, with_exact_sums: bool) -> Iterato
             if (rule := _rule(sample, columns[is_filled], weights, is_product)) is None:
                 continue
             if with_exact_sums or is_product or not rule.is_exact:
-                yield Found(rule, rule.broken(sample.block), shows_faults=not rule.has_extras)
+                broken = rule.broken(sample.block)
+                yield Found(rule, broken, _are_slips(rule, sample.block.take(broken).numbers))
+
+
+def _are_slips(rule: Total, exceptions: Floats) -> bool:
+    """A fee or a discount would make many of them miss by the same amount or ratio."""
+    totals, worked_out = exceptions[:, rule.total[0]], rule._worked_out(exceptions[:, rule.terms])
+    misses = (totals - worked_out).round(rule.decimals), (totals / worked_out).round(2)
+    alike = max(np.unique(each, return_counts=True)[1].max(initial=0) for each in misses)
+    is_habit = alike >= max(5, len(totals) / 3) and len(totals) > _MOST_SLIPS / 4 * rule.n_rows
+    return not (rule.has_extras or is_habit) and len(totals) <= _MOST_SLIPS * rule.n_rows
 
 
 def _whole_relations(x: Floats) -> Iterator[Floats]:

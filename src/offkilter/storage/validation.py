@@ -184,13 +184,10 @@ def _check_records(records: Any, given: Columns, visit: Visit) -> None:
     _check_indices(context, "columns", given.n_numbers)
     visit(context.effects, wide)
     if (regression := context.regression) is not None:
-        features, (width, n_outputs) = (
-            regression.features,
-            (len(regression.mean), len(context.columns)),
-        )
+        width, n_outputs = regression.features.scales.shape[1], len(context.columns)
         _check_arrays(regression, wide)
-        visit(features, wide)
-        _require(regression.weights.shape == (features.width, n_outputs), regression, "weights")
+        visit(regression.features, wide)
+        _require(regression.weights.shape == (width, n_outputs), regression, "weights")
         for trees in (regression.trees, regression.error_trees):
             visit(trees, Columns(width + n_outputs))
             _require(trees.values.shape[1] == n_outputs, trees, "values")
@@ -243,8 +240,13 @@ def _check_values(part: Any, given: Columns) -> None:
             _require(
                 len(own) == len(part.categories) and tuple(own) == part.n_levels, part, "categories"
             )
+            _require(part.scales.shape[1] == part.one_hot.starts[-1], part, "scales")
         case "level-effects":
-            _require(len(part.centres) == given.n_levels[part.category[0]] + 1, part, "centres")
+            _require(len(part.centres) == given.n_levels[part.category[0]] + 2, part, "centres")
+        case "within-levels-line":
+            _require(len(part.slopes) == part.features.scales.shape[1], part, "slopes")
+        case "column":
+            _require(not (part.period and part.levels), part, "period")
         case "dependency":
             sizes = [given.n_levels[at] + 2 for at in part.fields]
             _require([len(part.usual), len(part.is_usual)] == sizes, part, "usual")

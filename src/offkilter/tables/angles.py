@@ -21,7 +21,16 @@ def look_like_degrees(x: Floats) -> Mask:
         counts = _by_sector(x[:, j], DEGREES)
         least = max(_PILE * counts.sum(), 2 * counts[3:-3].mean(), 3)
         is_measured = len(np.unique(x[:, j])) >= _FEWEST_VALUES
-        found[j] = is_measured and min(counts[0], counts[-1]) >= least
+        # Piles that merely lie near the ends, as of a machine on and off, do not meet there.
+        ends = (
+            ((x[:, j] > 0) & (x[:, j] < 5)).sum(),
+            ((x[:, j] > DEGREES - 5) & (x[:, j] < DEGREES)).sum(),
+        )
+        is_capped = (x[:, j] == DEGREES).sum() > 0.3 * counts[-1]
+        meet = (
+            min(ends) >= max(0.05 * min(counts[0], counts[-1]), 0.2 * max(ends)) and not is_capped
+        )
+        found[j] = is_measured and meet and min(counts[0], counts[-1]) >= least
     return found
 
 
@@ -38,7 +47,9 @@ def as_angle(column: Column, values: Floats, period: float) -> Column:
 def unwrapped(values: np.ndarray, column: Column) -> Floats:
     """A value that is no angle at all, such as 9999, stays as far out as it is."""
     turns = np.floor((values - column.start) / column.period)
-    return values - column.period * np.where(abs(values) <= column.period, turns, 0)
+    return values - column.period * np.where(
+        (values >= -column.period / 2) & (values <= column.period), turns, 0
+    )
 
 
 def wrapped(values: Floats | float, column: Column) -> Floats:

@@ -24,6 +24,7 @@ class Column(Stored, tag="column"):
     unit: str = ""  # of a number, if its file gave one
     period: float = 0.0  # of an angle
     start: float = 0.0  # angles are counted from here, where few lie, up to one period more
+    names_groups: bool = False  # so any mix of its levels is normal
     accepted: tuple[str, ...] = ()  # unseen levels that were confirmed as fine, and count as blank
     is_retired: bool = False  # so it is blank, whatever a table holds
 

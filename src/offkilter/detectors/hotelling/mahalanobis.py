@@ -35,7 +35,7 @@ class MahalanobisScorer(Scorer, tag="mahalanobis"):
         rank = float(self.gaussian.rank - lost)
         if self.error_dof is None or self.gaussian.wide:
             return FDistribution(rank)
-        spare = self.error_dof - rank + 1
+        spare = max(self.error_dof - rank + 1, 0.5)  # filled-in blanks can lend rank
         return FDistribution(rank, spare, self.inflation * rank * self.error_dof / spare)
 
     def matrix(self, block: Block) -> Floats:
