@@ -33,13 +33,16 @@ class Dependency(Stored, tag="dependency"):
     is_usual: Annotated[Mask, "m"]  # for some level of the determinant
 
     @classmethod
-    def of(cls, fields: Ints, pairs: Ints, counts: Ints, n: int, m: int) -> Dependency:
+    def of(
+        cls, fields: Ints, pairs: Ints, counts: Ints, n: int, m: int, common: float = 0.05
+    ) -> Dependency:
+        """A pair that has the share `common` of its level's rows is no exception."""
         first, second = np.divmod(pairs, m)
         n_rows = np.bincount(first, counts, n).astype(np.int64)
         usual, n_usual = np.full(n, -1), np.zeros(n, np.int64)
         top = (counts >= _MAJORITY * n_rows[first]) & (n_rows[first] >= _FEWEST_IN_A_LEVEL)
         usual[first[top]], n_usual[first[top]] = second[top], counts[top]
-        is_common = (counts >= 3) & (20 * counts > n_rows[first]) | (3 * counts > n_rows[first])
+        is_common = (counts >= 3) & (counts > common * n_rows[first]) | (3 * counts > n_rows[first])
         is_usual = np.zeros(m, bool)
         is_usual[second[top | is_common]] = True
         also = pairs[is_common & ~top & (usual[first] >= 0)]
@@ -133,7 +136,9 @@ def _rules(sample: Sample, first: int, second: int) -> list[Found]:
     n, m = (sample.fields.n_levels[field] + 2 for field in (first, second))
     both = np.flatnonzero((a >= 0) & (b >= 0))
     pairs, places, counts = np.unique(a[both].astype(np.int64) * m + b[both], False, True, True)
-    whole = Dependency.of(np.array([first, second]), pairs, counts, n, m)
+    whole = Dependency.of(
+        np.array([first, second]), pairs, counts, n, m, 0.15 if sample.is_scanned else 0.05
+    )
     if not _is_a_rule(whole, int(sample.counts(second).argmax())):
         return []
     broken, is_swap = whole.exceptions(a, b), whole.is_usual[b]

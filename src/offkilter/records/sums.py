@@ -122,7 +122,7 @@ def _are_slips(rule: Total, exceptions: Floats) -> bool:
     totals, worked_out = exceptions[:, rule.total[0]], rule._worked_out(exceptions[:, rule.terms])
     misses = (totals - worked_out).round(rule.decimals), (totals / worked_out).round(2)
     alike = max(np.unique(each, return_counts=True)[1].max(initial=0) for each in misses)
-    is_habit = alike >= max(5, len(totals) / 3) and len(totals) > _MOST_SLIPS / 4 * rule.n_rows
+    is_habit = alike >= max(5, len(totals) / 3) and len(totals) > _MOST_SLIPS / 2 * rule.n_rows
     return not (rule.has_extras or is_habit) and len(totals) <= _MOST_SLIPS * rule.n_rows
 
 

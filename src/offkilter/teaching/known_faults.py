@@ -15,7 +15,7 @@ _N_KNOTS, _N_BLOCKS = 33, 20
 _TREES_A_FOLD, _NORMAL_ROWS, _MOST_FAULTS, _MOST_FINE = 20, 256, 128, 64  # rows for one tree
 _FAULT_SHARE = 0.1  # of the weight in a tree, at least
 _FEATURE_SHARE = 0.5
-_VOTE_WEIGHT = 80.0  # in units of the model's own surprisal
+_VOTE_WEIGHT = 200.0  # in units of the model's own surprisal
 _OWN_SHARE = 1 / 6  # of alpha, kept for faults of other kinds
 _MOST_SURPRISAL = 200.0
 
