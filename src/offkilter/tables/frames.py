@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from offkilter.errors import OffkilterError
+from offkilter.tables.formats.sparse import dense, is_sparse
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,8 @@ def as_cells(table: Any) -> Cells:
         return _array_cells(table)
     if isinstance(table, str | PathLike):
         raise OffkilterError(f"Expected a table, not the text {table!r}. Use read_table(path).")
-    if hasattr(table, "nnz"):
-        raise OffkilterError("A sparse matrix is not supported. Pass X.toarray().")
+    if is_sparse(table):
+        return _array_cells(dense(table))
     if nw.dependencies.is_dask_dataframe(table):
         raise OffkilterError(
             "Only fit, check and drift take a Dask DataFrame. Call .compute() first."
@@ -99,7 +100,7 @@ class FrameStyle:
 
     @classmethod
     def of(cls, table: Any) -> FrameStyle:
-        frame = None if type(table) is np.ndarray else _as_frame(table)
+        frame = None if type(table) is np.ndarray or is_sparse(table) else _as_frame(table)
         if frame is None or isinstance(frame, pl.DataFrame):
             return cls()
         if nw.dependencies.is_pandas_like_dataframe(frame):
