@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -94,8 +95,13 @@ def test_a_folder_or_a_pattern_is_one_table(run, stream, new, source, large):
     new[900:].select(reversed(new.columns)).write_csv("parts/day10.csv")
     if large:
         stream()
-    assert run(f"check m.okm {source} -o streamed.csv").stdout == whole.stdout
-    assert_same_results("streamed.csv", "whole.csv")
+    told = run(f"check m.okm {source} -o streamed.csv").stdout
+    assert re.sub(r"(source|day\d+\.csv row \d+) +", "", told) == whole.stdout
+    expected = ok.read_table("whole.csv").with_columns(
+        source_file=pl.Series(["day2.csv"] * 900 + ["day10.csv"] * 1103),
+        source_row=pl.Series([*range(1, 901), *range(1, 1104)]),
+    )
+    assert_frame_equal(ok.read_table("streamed.csv"), expected, rel_tol=1e-9, abs_tol=0)
     before = Path("parts/day2.csv").read_bytes()
     for command in ("check m.okm", "fit", "scan"):
         with pytest.raises(ok.OffkilterError, match="also an input"):

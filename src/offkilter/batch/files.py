@@ -24,6 +24,7 @@ from offkilter.tables.formats.forking import check_threads
 from offkilter.tables.formats.layout import Facts
 from offkilter.tables.formats.records import PARQUET_MAGIC, text_length
 from offkilter.tables.formats.sources import as_path, is_seekable, name_of
+from offkilter.tables.formats.tidying import joined
 from offkilter.tables.frames import as_cells
 from offkilter.tables.partitions import Mergeable, Work, merge, visit
 from offkilter.tables.reading import ReadOptions, Source, Table, expand, open_batches, open_table
@@ -130,13 +131,7 @@ class Files:
         if not self.is_many:
             self._rewind()
             return open_table(self.source, self.options, self.like)
-        tables = list(self.batches())
-        frame = pl.concat([table.frame for table in tables], how="vertical_relaxed")
-
-        def as_written() -> pl.DataFrame:
-            return pl.concat([table.as_written for table in tables], how="vertical_relaxed")
-
-        return Table(frame, self.name, tables[0].layout, as_written)
+        return joined(list(self.batches()), self.name)
 
     def batches(self, label: str | None = None) -> Generator[Table]:
         """All with the columns of the first, in its order. With a label, progress is shown."""
@@ -235,4 +230,4 @@ def _aligned(table: Table, first_name: str, names: list[str]) -> Table:
         index = [name for name in table.as_written.columns if name not in table.frame.columns]
         return table.as_written[names + index]
 
-    return Table(table.frame[names], table.name, table.layout, as_written, table.faults)
+    return replace(table, frame=table.frame[names], _written=as_written)

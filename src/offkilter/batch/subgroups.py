@@ -1,11 +1,13 @@
 """Batches cut between subgroups, since a chart scores each subgroup's mean."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from offkilter.errors import OffkilterError
+from offkilter.tables.formats.tidying import joined
 from offkilter.tables.frames import as_cells
 from offkilter.tables.reading import Table
 from offkilter.tables.schema import Schema
@@ -43,7 +45,6 @@ def whole_subgroups(batches: Iterable[Table], schema: Schema) -> Iterator[Table]
 
 
 def _joined(earlier: Table, later: Table) -> Table:
-    frame = pl.concat([earlier.frame, later.frame], how="vertical_relaxed")
-    written = pl.concat([earlier.as_written, later.as_written], how="vertical_relaxed")
-    faults = {earlier.frame.height + at: why for at, why in later.faults.items()}
-    return Table(frame, later.name, later.layout, lambda: written, {**earlier.faults, **faults})
+    table = joined([earlier, later], later.name)
+    written = table.as_written  # now, or each batch would keep hold of all those before it
+    return replace(table, layout=later.layout, _written=lambda: written)

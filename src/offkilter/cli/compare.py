@@ -74,7 +74,7 @@ def compare(
 ) -> None:
     """Measure the methods against known labels."""
 
-    results.check_outputs(Output(output, report), [data])
+    results.check_outputs(Output(output=output, report=report), [data])
     require_share("--alpha", alpha)
     names = [name.strip() for text in methods or () for name in text.split(",")]
     detectors = [kind() for kind in dict.fromkeys(map(models.detector_class, names))]

@@ -16,6 +16,7 @@ from offkilter.cli.options import Output
 from offkilter.cli.summary import Summary
 from offkilter.errors import OffkilterError
 from offkilter.reporting.destination import check_report_path
+from offkilter.tables.formats.added_columns import free_names
 from offkilter.tables.formats.stopping import Stop, signals_end_pipes
 from offkilter.tables.reading import Table, expand
 from offkilter.tables.writing import TableWriter, check_destination, format_of
@@ -52,12 +53,11 @@ def file_name(source: str) -> str:
     return Path(source).absolute().name
 
 
-def result_table(cells: pl.DataFrame, findings: Findings) -> pl.DataFrame:
-    """Every input column, then ours, prefixed as often as it takes to clash with none."""
-    results, taken, prefix = findings.columns(), {name.lower() for name in cells.columns}, ""
-    while any(prefix + name in taken for name in results):
-        prefix += "offkilter_"
-    return cells.hstack([pl.Series(prefix + name, values) for name, values in results.items()])
+def _beside(cells: pl.DataFrame, ours: pl.DataFrame | None) -> pl.DataFrame:
+    if ours is None:
+        return cells
+    names = free_names(ours.columns, cells.columns)
+    return cells.hstack([column.alias(name) for column, name in zip(ours, names, strict=True)])
 
 
 def deliver(
@@ -74,7 +74,7 @@ def deliver(
         offkilter.report(model, table.frame, output.report, findings=findings, title=title)
     keep()
     summary = Summary(model, output.fdr)
-    summary.add(findings, table.as_written)
+    summary.add(findings, table)
     conclude(summary, output)
 
 
@@ -94,7 +94,7 @@ def deliver_batches(
                     _write(writer, table, findings, output.output)
                 if cell_writer:
                     cell_writer.write(_cell_lines(model, table, findings, summary.n_rows))
-                summary.add(findings, table.as_written)
+                summary.add(findings, table)
                 if is_live:
                     keep()
                 if is_live and "-" not in output.paths.values():
@@ -117,15 +117,16 @@ def _naming_errors(batches: Iterator[Any], name: str) -> Iterator[Any]:
 
 def _write(writer: TableWriter, table: Table, findings: Findings, destination: str) -> None:
     kind = format_of(destination)
-    cells = table.for_format(kind)
+    cells = _beside(table.for_format(kind), pl.DataFrame(findings.columns()))
     highlight = {row: findings.blamed(row) for row in findings.reasons} if kind == "xlsx" else None
-    writer.write(result_table(cells, findings), highlight)
+    writer.write(_beside(cells, table.origins), highlight)
 
 
 def _cell_lines(model: Any, table: Table, findings: Findings, rows_before: int) -> pl.DataFrame:
     """Rows count from 1, as in the summary."""
     lines = cell_table(findings, model.fitted_.schema, as_cells(table.frame))
-    return pl.DataFrame(lines | {"row": lines["row"] + rows_before + 1})
+    origins = None if table.origins is None else table.origins[lines["row"]]
+    return _beside(pl.DataFrame(lines | {"row": lines["row"] + rows_before + 1}), origins)
 
 
 def _tell_flagged(findings: Findings, rows_before: int) -> None:

@@ -5,10 +5,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-import polars as pl
-
 from offkilter.cli.terminal import aligned
 from offkilter.explain.verdict import Verdict, judge, row_label
+from offkilter.tables.reading import Table
 from offkilter.wording import listed
 lazy from offkilter.explain.findings import Findings
 
@@ -27,17 +26,15 @@ class Summary:
     n_rows: int = 0
     n_flagged: int = 0
     drivers: Counter[str] = field(default_factory=Counter)
-    worst: list[tuple[float, float, int, str, str]] = field(default_factory=list)
+    worst: list[tuple[float, float, int, list[tuple[str, str]]]] = field(default_factory=list)
     label: str | None = None
     evidence: Any = None
 
-    def add(self, findings: Findings, table: pl.DataFrame) -> None:
-        self.label = self.label or row_label(self.model, table.columns)
+    def add(self, findings: Findings, table: Table) -> None:
+        self.label = self.label or row_label(self.model, table.as_written.columns)
         for row in findings.worst(_WORST_ROWS):
-            name = table[row, self.label] if self.label else None
-            place, reason = self.n_rows + row + 1, findings.reason(row)
-            order = findings.p_values[row], -findings.scores[row]
-            self.worst.append((*order, place, "" if name is None else str(name)[:40], reason))
+            order = findings.p_values[row], -findings.scores[row], self.n_rows + row
+            self.worst.append((*order, self._shown(findings, table, row)))
         self.worst = sorted(self.worst)[:_WORST_ROWS]
         # Row by row, so that ties stand in the same order however the table was cut.
         self.drivers.update(name for row in findings.reasons for name in findings.blamed(row))
@@ -46,6 +43,20 @@ class Summary:
         self.evidence = own if self.evidence is None else self.evidence.merge(own)
         self.n_rows += len(findings.scores)
         self.n_flagged += len(findings.reasons)
+
+    def _shown(self, findings: Findings, table: Table, row: int) -> list[tuple[str, str]]:
+        """A row's cells in the list of the worst, each with its heading."""
+        cells = [("row", str(self.n_rows + row + 1))]
+        if table.origins is not None:
+            cells.append(("source", "{} row {}".format(*table.origins.row(row))))
+        if self.label:
+            name = table.as_written[row, self.label]
+            cells.append((self.label, "" if name is None else str(name)[:40]))
+        return [
+            *cells,
+            ("p-value", f"{findings.p_values[row]:.2g}"),
+            ("reason", findings.reason(row)),
+        ]
 
     def verdict(self) -> Verdict:
         return judge(self.model._monitored, self.evidence, self.n_flagged, self.fdr)
@@ -56,9 +67,8 @@ class Summary:
             counts = [f"{name} ({count:,})" for name, count in self.drivers.most_common(_DRIVERS)]
             lines.append(f"Columns most often to blame: {', '.join(counts)}.")
         if self.worst:
-            rows = [["row", self.label or "", "p-value", "reason"]]
-            rows += [[str(row), name, f"{p:.2g}", why] for p, _, row, name, why in self.worst]
-            rows = rows if self.label else [[row[0], *row[2:]] for row in rows]
+            rows = [[heading for heading, _ in self.worst[0][-1]]]
+            rows += [[text for _, text in cells] for *_, cells in self.worst]
             heading = "The worst rows" if self.n_flagged > _WORST_ROWS else "The flagged rows"
             lines += ["", f"{heading}:", *aligned(rows, right=(0,))]
         return [*lines, "", *model_lines(self.model)]

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from offkilter.errors import OffkilterError
+from offkilter.tables.formats.added_columns import ORIGIN
 from offkilter.tables.formats.delimited import read_delimited
 from offkilter.tables.formats.forking import check_threads
 from offkilter.tables.formats.layout import Facts, Layout, name_key
 from offkilter.tables.formats.options import ReadOptions, option
 from offkilter.tables.formats.raw_rows import RawRows
 from offkilter.tables.formats.records import PARQUET_MAGIC, read_json_lines, read_parquet
-from offkilter.tables.formats.sources import Opened, Source, expand, name_of, opened
+from offkilter.tables.formats.sources import Opened, Source, expand, name_of, name_within, opened
 from offkilter.tables.formats.tidying import Table, merge_facts, tidy
 from offkilter.tables.formats.workbook import XLS_MAGIC, ZIP_MAGIC, read_workbook
 
@@ -105,12 +107,22 @@ def open_batches(
         raise OffkilterError(f"rows_per_batch is {rows_per_batch}; give 1 or more.")
     facts, is_empty = like or {}, True
     for file in expand(source):
-        for table in _tables(file, options or ReadOptions(), facts, whole=False):
+        tables = _tables(file, options or ReadOptions(), facts, whole=False)
+        for table in tables if file is source else _traced(tables, name_within(source, file)):
             facts, is_empty = merge_facts(facts, table.layout), False
             for start in range(0, table.frame.height, rows_per_batch):
                 yield table.slice(start, rows_per_batch)
     if is_empty:
         raise _no_rows(source)
+
+
+def _traced(tables: Iterator[Table], file: str) -> Iterator[Table]:
+    first = 1
+    for table in tables:
+        rows = pl.int_range(first, first + table.frame.height, eager=True)
+        files = pl.repeat(file, len(rows), eager=True)
+        yield replace(table, origins=pl.DataFrame(dict(zip(ORIGIN, (files, rows), strict=True))))
+        first += len(rows)
 
 
 def _tables(source: Source, options: ReadOptions, like: Facts, whole: bool) -> Iterator[Table]:

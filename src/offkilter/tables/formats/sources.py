@@ -68,7 +68,24 @@ def expand(source: Source) -> list[Source]:
     found = [file for file in found if file.is_file()]
     if not found:
         raise OffkilterError(f"{source}: no table files are there. Check the folder or pattern.")
-    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+    return sorted(found, key=natural_key)
+
+
+def natural_key(file: object) -> str:
+    """Puts day2 before day10."""
+    return re.sub(r"\d+", lambda n: n[0].zfill(20), str(file))
+
+
+def name_within(source: Source, file: Source) -> str:
+    """A file's path below the folder, or the fixed start of the pattern, that stands for it."""
+    start, path = as_path(name_of(source)), Path(name_of(file))
+    folder = next(each for each in (start, *start.parents) if each in path.parents)
+    return as_unicode(path.relative_to(folder).as_posix())
+
+
+def as_unicode(name: str) -> str:
+    """A file's name may hold bytes of another encoding, which no table can."""
+    return name.encode(errors="replace").decode()
 
 
 def _matches(pattern: str) -> list[Path]:

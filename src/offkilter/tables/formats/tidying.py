@@ -1,9 +1,10 @@
 """From cells to a table: rows that are no records and unwanted columns go, and text is typed."""
 
 import difflib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import accumulate
 
 import polars as pl
 
@@ -30,6 +31,8 @@ class Table:
     layout : every guess, the rows that were skipped, and the columns' units.
     faults : from a pipe, the position of each line that could not be read, with the reason. Its
         row in `frame` is blank.
+    origins : from a folder or a pattern, each row's `source_file` and its `source_row` there,
+        which counts rows of data from 1.
 
     Example
     -------
@@ -47,6 +50,7 @@ class Table:
     layout: Layout
     _written: Callable[[], pl.DataFrame] = field(repr=False)
     faults: Mapping[int, str] = frozendict()
+    origins: pl.DataFrame | None = field(default=None, repr=False)
 
     @cached_property
     def as_written(self) -> pl.DataFrame:
@@ -63,9 +67,34 @@ class Table:
     def slice(self, start: int, length: int) -> Table:
         frame = self.frame.slice(start, length)
         faults = {at - start: why for at, why in self.faults.items() if 0 <= at - start < length}
-        return Table(
-            frame, self.name, self.layout, lambda: self.as_written.slice(start, length), faults
+        origins = None if self.origins is None else self.origins.slice(start, length)
+        return replace(
+            self,
+            frame=frame,
+            _written=lambda: self.as_written.slice(start, length),
+            faults=faults,
+            origins=origins,
         )
+
+
+def joined(tables: Sequence[Table], name: str) -> Table:
+    """One below another, with the layout of the first."""
+    stack = partial(pl.concat, how="vertical_relaxed")
+    starts = accumulate((table.frame.height for table in tables), initial=0)
+    faults = {
+        start + at: why
+        for table, start in zip(tables, starts, strict=False)
+        for at, why in table.faults.items()
+    }
+    origins = [table.origins for table in tables if table.origins is not None]
+    return Table(
+        stack([table.frame for table in tables]),
+        name,
+        tables[0].layout,
+        lambda: stack([table.as_written for table in tables]),
+        faults,
+        stack(origins) if origins else None,
+    )
 
 
 def merge_facts(earlier: Facts, layout: Layout) -> Facts:
