@@ -43,6 +43,10 @@ class Draws:
     max_abnormal: Annotated[
         int | None, Option(help="Test at most this many abnormal rows.", metavar="N", min=1)
     ] = None
+    teach: Annotated[
+        int | None,
+        Option(help="Also teach this many abnormal rows, and test the rest.", metavar="N", min=1),
+    ] = None
     seed: Annotated[int, Option(help="The first draw's random seed.", metavar="N", min=0)] = 0
 
 
@@ -90,6 +94,7 @@ def compare(
             train_size=int(plan.train_size) if plan.train_size.is_integer() else plan.train_size,
             max_normal=plan.max_normal,
             max_abnormal=plan.max_abnormal,
+            teach=plan.teach,
             random_state=plan.seed,
             alpha=alpha,
             n_jobs=jobs,
@@ -102,6 +107,12 @@ def compare(
         raise OffkilterError(f"{table.name}: every method failed, for the reasons above.")
 
     lines = [*_preamble(comparison, plan, alpha, table.frame.height), "", *_table(comparison)]
+    if gains := comparison.describe_gains():
+        lines += [
+            "",
+            "Taught or not, each method was tested on the same rows, none of them taught.",
+            *gains,
+        ]
     terminal.show(lines, sys.stderr if "-" in (output, report) else sys.stdout)
     if output:
         offkilter.write_table(comparison.draws, output)

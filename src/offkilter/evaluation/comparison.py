@@ -12,7 +12,7 @@ from offkilter.detectors.wrapped import Wrapped
 from offkilter.errors import OffkilterError
 from offkilter.evaluation.labelled import Labelled
 from offkilter.evaluation.protocol import Protocol
-from offkilter.evaluation.results import Comparison
+from offkilter.evaluation.results import Comparison, Trial
 
 # SVDD and MahalanobisTaguchi rank rows as OneClassSVM and Hotelling do.
 DEFAULT_METHODS = (
@@ -33,6 +33,7 @@ def compare(
     train_size: float = 0.5,
     max_normal: int | None = None,
     max_abnormal: int | None = None,
+    teach: int | None = None,
     random_state: int = 0,
     **parameters: Any,
 ) -> Comparison:
@@ -53,6 +54,8 @@ def compare(
     n_draws : how many times to draw, fit and test.
     train_size : the share, or the number, of normal rows to fit.
     max_normal, max_abnormal : test no more than this many rows of that kind in a draw.
+    teach : also measure each method after it is taught this many abnormal rows. Those rows are
+        tested for no method, so the result's `gains` compare like with like.
     random_state : draw i is made with the seed `random_state + i`.
     **parameters : set on every detector, such as `alpha` or `ignore`.
 
@@ -64,7 +67,7 @@ def compare(
     >>> sorted(comparison.summary["method"])
     ['Hotelling', 'KNN']
     """
-    protocol = Protocol(fit_on, n_draws, train_size, max_normal, max_abnormal, random_state)
+    protocol = Protocol(fit_on, n_draws, train_size, max_normal, max_abnormal, random_state, teach)
     # One split serves all, so a table is a log for every method or for none.
     time = {"time": parameters.get("time", "auto")}
     shared = {kind: parameters.get(kind) for kind in _KINDS} | time
@@ -75,17 +78,18 @@ def compare(
     detectors = _by_name(methods, parameters)
     protocol.split(data, 0)  # sizes that cannot be drawn are no one method's failure
 
-    trials, failures = {}, {}
+    trials: dict[str, list[Trial]] = {}
+    failures = {}
     for name, detector in detectors.items():
         kinds = {kind: getattr(detector, kind) for kind in _KINDS} | time
         try:
             own = data if repr(kinds) == repr(shared) else Labelled.of(X, label, abnormal, kinds)
-            trials[name] = protocol.run(name, detector, own)
+            trials |= protocol.run(name, detector, own)
         except Exception as error:
             failures[name] = error
     n_abnormal = int(data.labels.is_abnormal.sum())
     n_normal, values = len(data.labels.rows) - n_abnormal, data.labels.abnormal_values
-    return Comparison(trials, failures, values, n_normal, n_abnormal, data.set_aside)
+    return Comparison(trials, failures, values, n_normal, n_abnormal, data.set_aside, teach or 0)
 
 
 def evaluate(detector: Any, X: Any, label: Any, **options: Any) -> Comparison:

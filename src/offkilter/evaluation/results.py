@@ -24,6 +24,10 @@ LOG_MEASURES = ("episodes_caught", "delay_rows", "false_episodes")
 _LUCK = 0.05  # how often the best of several useless methods may seem to beat chance
 
 
+def taught_name(method: str) -> str:
+    return f"{method}, taught"
+
+
 class Trial(NamedTuple):
     """One method on one draw."""
 
@@ -52,6 +56,7 @@ class Comparison:
     abnormal : the label values that were taken as abnormal
     n_normal, n_abnormal : how many rows have each kind of label
     set_aside : columns that no method saw, with the reason
+    n_taught : how many abnormal rows were taught to the methods named like "Auto, taught"
 
     Example
     -------
@@ -68,6 +73,7 @@ class Comparison:
     n_normal: int
     n_abnormal: int
     set_aside: Mapping[str, str]
+    n_taught: int = 0
 
     def _repr_html_(self) -> str:
 
@@ -93,13 +99,22 @@ class Comparison:
     @property
     def summary(self) -> pl.DataFrame:
         """A row for each method, best ROC AUC first: each measure's mean, then its `_sd`."""
-        statistics = [
-            statistic
-            for name in self.measures
-            for statistic in (pl.mean(name), pl.std(name).alias(f"{name}_sd"))
-        ]
-        methods = self.draws.group_by("method", maintain_order=True).agg(statistics)
+        methods = _by_method(self.draws, self.measures)
         return methods.sort("roc_auc", descending=True, maintain_order=True)
+
+    @property
+    def gains(self) -> pl.DataFrame:
+        """A row for each method that was taught: what that added to each measure, and its `_sd`."""
+        measures = [name for name in self.measures if name != "seconds"]
+        methods = [
+            name for name in self.trials if self.n_taught and taught_name(name) in self.trials
+        ]
+        before, after = (
+            self.draws.filter(pl.col("method").is_in(list(names)))
+            for names in (methods, map(taught_name, methods))
+        )
+        changes = before.with_columns(after[name] - before[name] for name in measures)
+        return _by_method(changes, measures)
 
     @property
     def roc(self) -> pl.DataFrame:
@@ -155,13 +170,39 @@ class Comparison:
                 f"and up to {self.chance['lucky_roc_auc']:.3f} by luck."
             )
         verb = "ranks the rows best, with" if len(self.trials) > 1 else "has"
+        method += "," * (self.n_taught > 0 and method.endswith(taught_name("")))
         return f"{method} {verb} a ROC AUC of {auc:.3f}."
+
+    def describe_gains(self) -> list[str]:
+        """What teaching did, in a line for each method.
+
+        Example
+        -------
+        >>> table = pl.concat([good, good[:20] + 20])
+        >>> label = [0] * 200 + [1] * 20
+        >>> ok.evaluate(ok.Hotelling(), table, label, n_draws=1, teach=5).describe_gains()[0][:34]
+        'Hotelling, taught 5 abnormal rows:'
+        """
+        means = {row["method"]: row for row in self.summary.iter_rows(named=True)}
+
+        def change(method: str, measure: str, style: str) -> str:
+            before, after = (means[name][measure] for name in (method, taught_name(method)))
+            return f"from {before:{style}} to {after:{style}}"
+
+        return [
+            f"{method}, taught {self.n_taught:,} abnormal row{'s' * (self.n_taught > 1)}: average "
+            f"precision goes {change(method, 'average_precision', '.3f')}, detection "
+            f"{change(method, 'detection_rate', '.0%')}, and false alarms "
+            f"{change(method, 'false_alarm_rate', '.1%')}."
+            for method in self.gains["method"]
+        ]
 
     def __repr__(self) -> str:
         with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=140, float_precision=4):
             means = str(self.summary.select("method", *self.measures))
         failures = [f"{method} failed: {error}" for method, error in self.failures.items()]
-        return "\n".join([self.describe_best(), self.describe_labels(), means, *failures])
+        lines = [self.describe_best(), self.describe_labels(), means]
+        return "\n".join([*lines, *self.describe_gains(), *failures])
 
     def describe_labels(self) -> str:
         """How the labels were read, in one line.
@@ -175,3 +216,12 @@ class Comparison:
         """
         values = ", ".join(map(repr, self.abnormal))
         return f"{self.n_abnormal:,} abnormal rows (labelled {values}), {self.n_normal:,} normal"
+
+
+def _by_method(draws: pl.DataFrame, measures: Sequence[str]) -> pl.DataFrame:
+    statistics = [
+        statistic
+        for name in measures
+        for statistic in (pl.mean(name), pl.std(name).alias(f"{name}_sd"))
+    ]
+    return draws.group_by("method", maintain_order=True).agg(statistics)

@@ -12,6 +12,7 @@ from offkilter.errors import OffkilterError
 class Split(NamedTuple):
     train: Ints
     test: Ints
+    taught: Ints | None = None  # faults that are shown to a model, and so are not tested
 
 
 def one_class_split(
@@ -20,14 +21,20 @@ def one_class_split(
     train_size: float = 0.5,
     max_normal: int | None = None,
     max_abnormal: int | None = None,
+    teach: int | None = None,
 ) -> Split:
     """Fit some normal rows; test the other normal rows, then the abnormal, up to the maxima."""
     rng = np.random.default_rng(seed)
     normal = rng.permutation(np.flatnonzero(~is_abnormal))
     abnormal = rng.permutation(np.flatnonzero(is_abnormal))
     n_train = _count(train_size, len(normal))
-    test = np.concatenate([normal[n_train:][:max_normal], abnormal[:max_abnormal]])
-    return Split(normal[:n_train], test)
+    if teach and teach >= len(abnormal):
+        raise OffkilterError(
+            f"Teaching {teach:,} of the {len(abnormal):,} abnormal rows leaves none to test. "
+            "Give teach= (--teach) a smaller number."
+        )
+    test = np.concatenate([normal[n_train:][:max_normal], abnormal[teach:][:max_abnormal]])
+    return Split(normal[:n_train], test, abnormal[:teach] if teach else None)
 
 
 def split_by_time(is_abnormal: Mask, order: Ints, train_size: float = 0.5) -> Split:
@@ -44,6 +51,25 @@ def split_by_time(is_abnormal: Mask, order: Ints, train_size: float = 0.5) -> Sp
             "Pass time=None (--time none) to draw rows at random."
         )
     return Split(train, order[cut:])
+
+
+def with_earlier_faults(
+    split: Split, is_abnormal: Mask, order: Ints, teach: int, seed: int
+) -> Split:
+    """Teach rows of a log's first faults, and test only after those faults have ended: the rest
+    of a taught fault would be too easy."""
+    labels = is_abnormal[order]
+    faults = np.flatnonzero(labels)
+    enough = faults[:teach][-1]
+    end = enough + int(np.append(labels[enough:], False).argmin())
+    start = max(end, len(order) - len(split.test))
+    if not labels[start:].any():
+        raise OffkilterError(
+            f"Teaching {teach:,} rows of the log's first faults leaves no later fault to test. "
+            "Give teach= (--teach) a smaller number, or use a log with more faults."
+        )
+    taught = np.random.default_rng(seed).choice(faults[faults < start], teach, replace=False)
+    return Split(split.train, order[start:], order[taught])
 
 
 def _count(train_size: float, n_normal: int) -> int:

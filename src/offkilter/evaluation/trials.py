@@ -1,5 +1,6 @@
 """Running one detector on one draw."""
 
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
@@ -10,10 +11,14 @@ from offkilter.detectors.base import Detector
 from offkilter.evaluation.results import Trial
 
 
-def try_on_new_rows(detector: Detector, train: Any, test: Any, is_abnormal: Mask) -> Trial:
+def try_on_new_rows(
+    learn: Callable[[], Detector], test: Any, is_abnormal: Mask, is_log: bool
+) -> Trial:
     start = perf_counter()
-    scores = detector.fit(train).anomaly_score(test)
-    return Trial.of(scores, scores > detector.threshold_, is_abnormal, perf_counter() - start)
+    scores = (model := learn()).anomaly_score(test)
+    trial = Trial.of(scores, scores > model.threshold_, is_abnormal, perf_counter() - start)
+    episodes = _episode_measures(model, test, is_abnormal) if is_log else ()
+    return trial._replace(measures=trial.measures + episodes)
 
 
 def try_on_own_rows(detector: Detector, table: Any, is_abnormal: Mask) -> Trial:
@@ -23,7 +28,7 @@ def try_on_own_rows(detector: Detector, table: Any, is_abnormal: Mask) -> Trial:
     return Trial.of(scores, np.asarray(detector.findings().flagged), is_abnormal, seconds)
 
 
-def episode_measures(detector: Detector, test: Any, is_abnormal: Mask) -> tuple[float, ...]:
+def _episode_measures(detector: Detector, test: Any, is_abnormal: Mask) -> tuple[float, ...]:
     """The share of faults that a flagged episode meets, the mean rows until the first flag in
     those, and the flagged episodes that meet none. `test` is in time order."""
     spans = detector.episodes(test).filter("flagged").select("first_row", "last_row").rows()
