@@ -139,6 +139,13 @@ def test_the_commands_on_a_cluster_equal_those_in_one_process(client, run, strea
     assert len(tasks.data) > 10
     assert_frame_equal(ok.read_table("spread.csv"), ok.read_table("whole.csv"), rel_tol=1e-7)
 
+    plant(200, 2).drop("c").write_csv("day1.csv")
+    plant(200, 3).drop("c").write_csv("day2.csv")
+    revised = "check m.okm day?.csv --alpha 0.2 --ignore c"
+    assert run(f"{revised} -o spread.csv {cluster}").stdout == run(f"{revised} -o here.csv").stdout
+    assert_frame_equal(ok.read_table("spread.csv"), ok.read_table("here.csv"), rel_tol=1e-7)
+    assert ok.read_table("spread.csv").row(-1)[-2:] == ("day2.csv", 200)
+
     Path("bad.csv").write_text("a,b\n1,2\n")
     with pytest.raises(ok.OffkilterError, match=r"bad.csv: The table lacks the columns 'c'"):
         run(f"check m.okm bad.csv {cluster}")

@@ -101,8 +101,8 @@ def test_bad_input_gets_one_clear_line(run, content, arguments, message):
 
 def test_fit_options_are_refused_with_a_model(run):
     run("fit", "good.csv", "-o", "model", "-m", "hotelling")
-    code, _, err = run("check", "model", "today.csv", "--alpha", 0.1)
-    assert code == 2 and "--alpha was settled" in err
+    code, _, err = run("check", "model", "today.csv", "--contamination", 0.1)
+    assert code == 2 and "--contamination was settled" in err
     assert "--seed was settled" in run("check", "model", "today.csv", "--seed", 0).err
     assert "it is a saved model" in run("check", "today.csv", "model").err
 

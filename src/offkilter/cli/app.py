@@ -11,7 +11,7 @@ lazy from importlib.metadata import version
 import typer
 
 from offkilter import progress
-from offkilter.cli import check, compare, demo, fit, inspect, scan, select, terminal
+from offkilter.cli import check, compare, demo, fit, inspect, scan, select, teach, terminal
 from offkilter.cli.options import expand_groups
 from offkilter.errors import OffkilterError
 
@@ -26,6 +26,7 @@ app = typer.Typer(
 for command in (
     check.check,
     fit.fit,
+    teach.teach,
     scan.scan,
     compare.compare,
     inspect.inspect,

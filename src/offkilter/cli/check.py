@@ -72,7 +72,8 @@ def check(
         if model is None:
             files = inputs.files(normal, reading)
             model = models.fitted_on_files(detector, files, choices, reading, run)
-        _check_files(model, inputs.files_for(model, new, reading), outputs, run, state)
+        files = inputs.files_for(model, inputs.files(new, reading))
+        _check_files(model, files, outputs, run, state)
 
 
 def _check_files(model: Any, files: Files, outputs: Output, run: Runner, state: str | None) -> None:

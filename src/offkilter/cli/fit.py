@@ -7,9 +7,8 @@ from typer import Argument, Option
 from offkilter.cli import terminal
 from offkilter.cli.options import Columns, Fitting, Jobs, Reading, Scheduler
 lazy from offkilter.batch.runners import runner_at
-lazy from offkilter.cli import inputs, models, results
+lazy from offkilter.cli import history, inputs, models, results
 lazy from offkilter.cli.summary import model_lines, sensitivity_lines
-lazy from offkilter.tables.writing import check_path
 
 
 def fit(
@@ -23,10 +22,11 @@ def fit(
 ) -> None:
     """Learn from normal rows, and save the model for later checks."""
 
-    check_path(output, results.protected([normal]))
+    results.check_model_path(output, [normal])
     detector, files = models.new_detector(fitting, jobs), inputs.files(normal, reading)
     with runner_at(scheduler) as run:
         model = models.fitted_on_files(detector, files, choices, reading, run)
+    history.remember_files(model, normal)
     model.save(output)
     for line in (*model_lines(model), *sensitivity_lines(model), f"Wrote {output}"):
         terminal.tell(line)

@@ -28,13 +28,16 @@ def read(source: str, reading: Reading) -> Table:
     return files(source, reading).whole
 
 
-def files_for(model: Any, source: str, reading: Reading) -> Files:
-    """To be read as the model's training file was read, or else as they stand."""
-    memory = getattr(model, "reading_", {})
-    given = read_options(reading)
+def as_in_training(model: Any, files: Files) -> Files:
+    memory, given = getattr(model, "reading_", {}), files.options
     unsaid = {k: v for k, v in memory.get("options", {}).items() if getattr(given, k) in (None, ())}
-    alike = Files.of(source, replace(given, **unsaid), memory.get("facts"))
-    plain = replace(given, missing=alike.options.missing)
+    return replace(files, options=replace(given, **unsaid), like=memory.get("facts"))
+
+
+def files_for(model: Any, files: Files) -> Files:
+    """To be read as the model's training file was read, or else as they stand."""
+    alike = as_in_training(model, files)
+    plain = replace(files.options, missing=alike.options.missing)
     if alike.options == plain or alike.is_pipe:
         return alike
     try:
@@ -45,7 +48,7 @@ def files_for(model: Any, source: str, reading: Reading) -> Files:
 
 
 def read_for(model: Any, source: str, reading: Reading) -> Table:
-    return files_for(model, source, reading).whole
+    return files_for(model, files(source, reading)).whole
 
 
 def with_own_notes(schema: Schema) -> Schema:

@@ -7,7 +7,7 @@ lazy import numpy as np
 
 from offkilter.cli import terminal
 from offkilter.cli.options import Columns, Fitting, Reading
-lazy from offkilter.cli import inputs, models
+lazy from offkilter.cli import history, inputs, models
 lazy from offkilter.cli.models import column_parameters
 lazy from offkilter.cli.summary import sensitivity_lines
 lazy from offkilter.detectors.auto.detector import Auto
@@ -22,7 +22,7 @@ def inspect(
     choices: Columns,
     reading: Reading,
 ) -> None:
-    """Show how a file is read and what each column is taken to be."""
+    """Show how a table is read, or what a model was fitted on and taught."""
 
     model = models.saved_model(file, Fitting(), choices, None)
     if model is None:
@@ -58,7 +58,7 @@ def _model_lines(file: str, model: Any) -> list[str]:
     options = getattr(model, "reading_", {}).get("options", {})
     facts = [
         ["Method", " ".join(repr(model).split())],
-        ["Training rows", f"{model.n_rows_:,}"],
+        *history.history_facts(model),
         ["False-alarm rate", f"{model.alpha_:.3g}"],
         ["Limit", f"{model.threshold_:.6g}. {model.limit_note_}"],
         [
@@ -83,6 +83,8 @@ def _model_lines(file: str, model: Any) -> list[str]:
 
 def _detail(column: Any) -> str:
 
+    if column.is_retired:
+        return "retired after the fit"
     if column.kind == "category":
         levels = f"{len(column.levels):,} levels: {listed([*map(quoted, column.levels)], 5)}"
         return f"{levels}; {column.note}" if column.note else levels

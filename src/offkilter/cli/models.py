@@ -1,7 +1,7 @@
 """From options to detectors: new, fitted or saved."""
 
 import ast
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import offkilter
@@ -11,6 +11,7 @@ from offkilter.cli import terminal
 from offkilter.cli.inputs import remember_reading
 from offkilter.cli.options import METHODS, Columns, Fitting, Reading
 from offkilter.detectors.loading import load
+from offkilter.detectors.parameters import require_share
 from offkilter.errors import OffkilterError
 from offkilter.model.sources import InParts
 from offkilter.storage.model_file import is_model_file
@@ -33,8 +34,7 @@ def column_parameters(columns: Columns, names: list[str]) -> dict[str, Any]:
     """The detectors' parameters that name columns. An earlier check's are ignored unless named."""
 
     def keys(option: str) -> list[str]:
-        given = getattr(columns, option) or []
-        return [key for text in given for key in ([text] if text in names else text.split(","))]
+        return _split(getattr(columns, option), names)
 
     def named(option: str, given: list[str] | None = None) -> list[str]:
         return [names[at] for at in select(given or keys(option), names, f"--{option}")]
@@ -54,6 +54,10 @@ def column_parameters(columns: Columns, names: list[str]) -> dict[str, Any]:
     chosen["ignore"] += [name for name in added(names) if name not in asked]
     lists = {option: list(dict.fromkeys(each)) or None for option, each in chosen.items()}
     return lists | {"by": next(iter(by), None), "circular": periods or None}
+
+
+def _split(given: list[str] | None, names: list[str]) -> list[str]:
+    return [key for text in given or () for key in ([text] if text in names else text.split(","))]
 
 
 def time_parameter(time: str | None) -> dict[str, Any]:
@@ -123,10 +127,10 @@ def fitted_on_files(
 
 
 def saved_model(source: str, fitting: Fitting, columns: Columns, jobs: int | None) -> Any:
-    """The model in `source`, or None if it is a table."""
+    """The model in `source`, with any --alpha and --ignore, or None if it is a table."""
     if source == "-" or not is_model_file(source):
         return None
-    options = asdict(fitting) | asdict(columns)
+    options = asdict(replace(fitting, alpha=None)) | asdict(replace(columns, ignore=None))
     given = [name for name, value in options.items() if value or type(value) in (int, float)]
     if given:
         raise OffkilterError(
@@ -134,7 +138,15 @@ def saved_model(source: str, fitting: Fitting, columns: Columns, jobs: int | Non
             "when it was fitted. Leave that option out, or fit again."
         )
     terminal.announce_compiling()
-    return load(source).set_params(n_jobs=jobs)
+    model = load(source).set_params(n_jobs=jobs)
+    if fitting.alpha is None and not columns.ignore:
+        return model
+    if fitting.alpha is not None:
+        require_share("--alpha", fitting.alpha)
+    names = list(model.columns_)
+    with terminal.about(source):
+        retired = [names[at] for at in select(_split(columns.ignore, names), names, "--ignore")]
+        return model.revised(alpha=fitting.alpha, ignore=retired or None)
 
 
 def _literal(text: str) -> Any:

@@ -17,9 +17,10 @@ from offkilter.cli.summary import Summary
 from offkilter.errors import OffkilterError
 from offkilter.reporting.destination import check_report_path
 from offkilter.tables.formats.added_columns import free_names
+from offkilter.tables.formats.sources import TABLE_SUFFIX
 from offkilter.tables.formats.stopping import Stop, signals_end_pipes
 from offkilter.tables.reading import Table, expand
-from offkilter.tables.writing import TableWriter, check_destination, format_of
+from offkilter.tables.writing import TableWriter, check_destination, check_path, format_of
 lazy from offkilter.explain.cells import cell_table
 lazy from offkilter.explain.findings import Findings
 lazy from offkilter.tables.frames import as_cells
@@ -46,6 +47,12 @@ def check_outputs(output: Output, inputs: list[str]) -> None:
         (check_report_path if option == "report" else check_destination)(path, protected(inputs))
     if output.fdr is not None and not 0 < output.fdr < 1:
         raise OffkilterError(f"--fdr must be a share between 0 and 1, not {output.fdr}.")
+
+
+def check_model_path(path: str, inputs: list[str]) -> None:
+    check_path(path, protected(inputs))
+    if TABLE_SUFFIX.search(path):
+        raise OffkilterError(f"{path} is the name of a table. End the model's with .okm.")
 
 
 def file_name(source: str) -> str:

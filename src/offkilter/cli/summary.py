@@ -86,7 +86,9 @@ def model_lines(model: Any) -> list[str]:
     clock = model.fitted_.log.clock.columns if model.fitted_.log else ()
     by_use: dict[str, list[str]] = defaultdict(list)
     for column in model.fitted_.schema.columns:
-        if column.role in _ROLES:
+        if column.is_retired:
+            by_use["Retired, and not judged"].append(column.name)
+        elif column.role in _ROLES:
             by_use[_ROLES[column.role]].append(column.name)
         elif column.kind == "constant":
             by_use["Constant, and watched for a change"].append(column.name)
@@ -115,7 +117,7 @@ def sensitivity_lines(model: Any) -> list[str]:
 
 
 def _log_lines(fitted: Any) -> list[str]:
-    names, log = [column.name for column in fitted.schema.watched], fitted.log
+    watched, log = fitted.schema.watched, fitted.log
     if log is None:
         has_time = any(column.kind == "time" for column in fitted.schema.columns)
         return ["Each row is judged alone. If the table is a log, pass --time."] * has_time
@@ -133,6 +135,7 @@ def _log_lines(fitted: Any) -> list[str]:
     for cycle in log.charts.cycles if log.charts else ():
         length = f"a cycle of {cycle.period:.4g}" if cycle.name == "cycle" else f"the {cycle.name}"
         groups[f"Following {length}"] = log.charts.columns[cycle.columns]
-    return lines + [
-        f"{what}: {listed([names[j] for j in at], 8)}." for what, at in groups.items() if len(at)
-    ]
+    for what, at in groups.items():
+        if names := [watched[j].name for j in at if not watched[j].is_retired]:
+            lines.append(f"{what}: {listed(names, 8)}.")
+    return lines

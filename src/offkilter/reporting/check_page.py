@@ -46,7 +46,8 @@ class CheckPage:
 
     def content(self, max_rows: int) -> dict[str, Any]:
         model, findings = self.checked.model, self.findings
-        notes, in_use = model.column_notes_, _in_use(self.checked)
+        retired = {c.name: "it is retired" for c in model.fitted_.schema.columns if c.is_retired}
+        notes, in_use = model.column_notes_ | retired, _in_use(self.checked)
         return {
             **self._verdict(),
             **self._episodes(),
@@ -230,7 +231,8 @@ def _keyed(prefix: str, groups: list[Group]) -> dict[str, Group]:
 def _in_use(checked: Checked) -> dict[str, str]:
     """Each column that the model uses, with its kind or its role."""
     fitted = checked.model.fitted_
-    uses = {c.name: c.kind if c.watched else c.role for c in fitted.schema.columns}
+    columns = [column for column in fitted.schema.columns if not column.is_retired]
+    uses = {c.name: c.kind if c.watched else c.role for c in columns}
     uses |= dict.fromkeys(fitted.log.clock.columns if fitted.log else (), "clock")
     return {name: use for name, use in uses.items() if use not in ("set aside", "group", "time")}
 

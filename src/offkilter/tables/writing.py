@@ -28,6 +28,7 @@ __all__ = [
     "check_destination",
     "check_path",
     "format_of",
+    "unguarded",
     "write_table",
 ]
 
@@ -246,6 +247,12 @@ def _for_spreadsheets(cells: pl.Series) -> pl.Series:
         return cells
     risky &= ~cells.str.contains(_HARMLESS)
     return ("'" + cells).zip_with(risky.fill_null(False), cells).alias(cells.name)
+
+
+def unguarded(cells: pl.Series) -> pl.Series:
+    """Text from one of our CSV files, without the apostrophe that kept it from being run."""
+    bare = cells.str.strip_prefix("'")
+    return bare.zip_with(bare.str.contains(_FORMULA).fill_null(False), cells)
 
 
 def _flat(frame: pl.DataFrame, *kept: type[pl.DataType]) -> pl.DataFrame:
