@@ -1,4 +1,4 @@
-"""Each example runs, prints what it promises and draws its figure."""
+"""Each example runs, prints what it promises and draws its figure. See also test_serving.py."""
 
 import runpy
 from pathlib import Path
@@ -26,7 +26,7 @@ def write_votes(path):
     pl.DataFrame(np.where(party ^ defects, "y", "n")).with_columns(odd=is_odd).write_csv(path)
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.py")))
+@pytest.mark.parametrize("name", sorted({path.stem for path in EXAMPLES.glob("*.py")} - {"serve"}))
 def test_example(name, tmp_path, monkeypatch, capsys):
     plt.switch_backend("agg")
     monkeypatch.chdir(tmp_path)
