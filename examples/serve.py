@@ -24,6 +24,7 @@ type Answer = tuple[HTTPStatus, dict[str, Any]]
 def answer(model: ok.Detector, body: bytes) -> Answer:
     try:
         record = json.loads(body)
+        json.dumps(record, ensure_ascii=False).encode()  # refuses half of a character
     except (ValueError, RecursionError) as error:
         return HTTPStatus.BAD_REQUEST, {"error": f"The body is not JSON: {error}."}
     if not isinstance(record, dict):

@@ -53,6 +53,7 @@ def test_records_that_come_at_once_each_get_their_own_result(model, post):
         (b'{"mass": 1', "not JSON"),
         (b"", "not JSON"),
         (b'{"\x93\xfa": 1}', "not JSON"),
+        (rb'{"mass": "\ud800"}', "not JSON"),
         (b"[1, 2, 3]", "one JSON object"),
         (b'{"mass": 10}', "幅"),
         (json.dumps({"mass": [1, 2], "幅": 10}), "mass"),
