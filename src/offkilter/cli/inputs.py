@@ -7,8 +7,10 @@ from typing import Any
 from offkilter.batch.files import Files
 from offkilter.cli.options import Reading
 from offkilter.errors import OffkilterError
+from offkilter.tables.formats.added_columns import NOTE, added
 from offkilter.tables.frames import as_cells
 from offkilter.tables.reading import ReadOptions, Table
+from offkilter.tables.schema import Schema
 
 # The other guesses pass from file to file as hints, which cannot misread a different file.
 _REMEMBERED = ("missing", "header_row", "sheet")
@@ -26,13 +28,16 @@ def read(source: str, reading: Reading) -> Table:
     return files(source, reading).whole
 
 
-def files_for(model: Any, source: str, reading: Reading) -> Files:
-    """To be read as the model's training file was read, or else as they stand."""
-    memory = getattr(model, "reading_", {})
-    given = read_options(reading)
+def as_in_training(model: Any, files: Files) -> Files:
+    memory, given = getattr(model, "reading_", {}), files.options
     unsaid = {k: v for k, v in memory.get("options", {}).items() if getattr(given, k) in (None, ())}
-    alike = Files.of(source, replace(given, **unsaid), memory.get("facts"))
-    plain = replace(given, missing=alike.options.missing)
+    return replace(files, options=replace(given, **unsaid), like=memory.get("facts"))
+
+
+def files_for(model: Any, files: Files) -> Files:
+    """To be read as the model's training file was read, or else as they stand."""
+    alike = as_in_training(model, files)
+    plain = replace(files.options, missing=alike.options.missing)
     if alike.options == plain or alike.is_pipe:
         return alike
     try:
@@ -43,7 +48,14 @@ def files_for(model: Any, source: str, reading: Reading) -> Files:
 
 
 def read_for(model: Any, source: str, reading: Reading) -> Table:
-    return files_for(model, source, reading).whole
+    return files_for(model, files(source, reading)).whole
+
+
+def with_own_notes(schema: Schema) -> Schema:
+    """It was not the user who asked to ignore the columns of an earlier check."""
+    ours = [schema.positions[name] for name in added(list(schema.positions))]
+    ignored = [at for at in ours if schema.columns[at].type == "unread"]
+    return schema.changing({at: replace(schema.columns[at], note=NOTE) for at in ignored})
 
 
 def remember_reading(model: Any, table: Table, reading: Reading) -> None:
@@ -55,6 +67,6 @@ def remember_reading(model: Any, table: Table, reading: Reading) -> None:
         for name, unit in table.layout.units.items()
         if unit != "%" and unit not in re.split(r"[\s()\[\]]", name)[1:]
     }
-    schema = model.fitted_.schema
+    schema = with_own_notes(model.fitted_.schema)
     columns = tuple(replace(each, unit=units.get(each.name, "")) for each in schema.columns)
     model.fitted_ = replace(model.fitted_, schema=replace(schema, columns=columns))
