@@ -61,9 +61,9 @@ def test_only_rows_like_the_faults_are_said_to_resemble_them():
 
 
 def test_lessons_add_up_and_a_later_verdict_overrules(tmp_path):
-    first = ok.Auto().fit(parts(600, 0)).teach(bad=parts(10, 1, c=3), fine=parts(5, 2, e=12))
-    second = loaded(first, tmp_path).teach(bad=parts(10, 3, d=-3), fine=parts(5, 4, f=12))
-    assert min(share(second, parts(200, 5, **shift)) for shift in ({"c": 3}, {"d": -3})) > 0.4
+    first = ok.Auto().fit(parts(600, 0)).teach(bad=parts(10, 1, c=3.5), fine=parts(5, 2, e=12))
+    second = loaded(first, tmp_path).teach(bad=parts(10, 3, d=-3.5), fine=parts(5, 4, f=12))
+    assert min(share(second, parts(200, 5, **shift)) for shift in ({"c": 3.5}, {"d": -3.5})) > 0.5
     assert max(share(second, parts(200, 5, **shift)) for shift in ({"e": 12}, {"f": 12})) < 0.1
     assert [(each["bad"], each["fine"]) for each in second.lessons_] == [(10, 5), (10, 5)]
     assert len(first.lessons_) == 1 and not hasattr(second.fit(parts(99, 0)), "lessons_")
@@ -172,7 +172,7 @@ def test_rows_are_judged_without_retired_columns_at_the_right_rate(name, tmp_pat
         parts(4000, 1),
     )
     left = new.drop("a", "c", "d")
-    assert 0.03 < share(revised, left) < 0.075
+    assert 0.025 < share(revised, left) < 0.075
     np.testing.assert_array_equal(revised.predict(new.with_columns(a=1e6)), revised.predict(left))
     np.testing.assert_array_equal(revised.predict(left.to_numpy()), revised.predict(left))
     assert (

@@ -7,10 +7,8 @@ from typing import Any
 from offkilter.batch.files import Files
 from offkilter.cli.options import Reading
 from offkilter.errors import OffkilterError
-from offkilter.tables.formats.added_columns import NOTE, added
 from offkilter.tables.frames import as_cells
 from offkilter.tables.reading import ReadOptions, Table
-from offkilter.tables.schema import Schema
 
 # The other guesses pass from file to file as hints, which cannot misread a different file.
 _REMEMBERED = ("missing", "header_row", "sheet")
@@ -51,13 +49,6 @@ def read_for(model: Any, source: str, reading: Reading) -> Table:
     return files_for(model, files(source, reading)).whole
 
 
-def with_own_notes(schema: Schema) -> Schema:
-    """It was not the user who asked to ignore the columns of an earlier check."""
-    ours = [schema.positions[name] for name in added(list(schema.positions))]
-    ignored = [at for at in ours if schema.columns[at].type == "unread"]
-    return schema.changing({at: replace(schema.columns[at], note=NOTE) for at in ignored})
-
-
 def remember_reading(model: Any, table: Table, reading: Reading) -> None:
     options = {name: getattr(read_options(reading), name) for name in _REMEMBERED}
     model.reading_ = {"options": options, "facts": table.layout.facts()}
@@ -67,6 +58,6 @@ def remember_reading(model: Any, table: Table, reading: Reading) -> None:
         for name, unit in table.layout.units.items()
         if unit != "%" and unit not in re.split(r"[\s()\[\]]", name)[1:]
     }
-    schema = with_own_notes(model.fitted_.schema)
+    schema = model.fitted_.schema
     columns = tuple(replace(each, unit=units.get(each.name, "")) for each in schema.columns)
-    model.fitted_ = replace(model.fitted_, schema=replace(schema, columns=columns))
+    model.fitted_ = model.fitted_.with_schema(replace(schema, columns=columns))

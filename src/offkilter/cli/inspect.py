@@ -36,7 +36,7 @@ def _table_lines(table: Any, choices: Columns) -> list[str]:
     frame = table.frame
     with terminal.about(table.name):
         detector = Auto(**column_parameters(choices, frame.columns))
-        schema = inputs.with_own_notes(detector._schema(InMemory(as_cells(frame), FrameStyle())))
+        schema = detector._schema(InMemory(as_cells(frame), FrameStyle()))
     rows = [["column", "kind", "blanks", ""]]
     for column, cells in zip(schema.columns, frame, strict=True):
         n_blank, detail = cells.null_count(), _detail(column)

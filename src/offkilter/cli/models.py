@@ -15,7 +15,6 @@ from offkilter.detectors.parameters import require_share
 from offkilter.errors import OffkilterError
 from offkilter.model.sources import InParts
 from offkilter.storage.model_file import is_model_file
-from offkilter.tables.formats.added_columns import added
 from offkilter.tables.reading import Table
 from offkilter.tables.schema import select
 
@@ -50,8 +49,6 @@ def column_parameters(columns: Columns, names: list[str]) -> dict[str, Any]:
     }
     if used := named("columns"):
         chosen["ignore"] += [name for name in names if name not in used + chosen["given"] + by]
-    asked = {*used, *by, *periods, *(name for each in chosen.values() for name in each)}
-    chosen["ignore"] += [name for name in added(names) if name not in asked]
     lists = {option: list(dict.fromkeys(each)) or None for option, each in chosen.items()}
     return lists | {"by": next(iter(by), None), "circular": periods or None}
 

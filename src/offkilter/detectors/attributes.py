@@ -168,6 +168,7 @@ class FittedState(BaseEstimator):
             "_known_monitored",
             "reading_",
             "lessons_",
+            "fitted_on_",
         ):
             self.__dict__.pop(earlier, None)
         self.fitted_, self.limit_, self.limit_note_, self._table = fitted, rule, note, table

@@ -55,7 +55,7 @@ def _cell(name: str, value: Any) -> np.ndarray | pl.Series:
         return np.array([np.nan if value is None else value])
     if type(value) is int:
         return np.array([value]) if abs(value) < 2**63 else pl.Series([str(value)])
-    return pl.Series([value])
+    return pl.Series([value.encode(errors="replace").decode() if isinstance(value, str) else value])
 
 
 def record_result(findings: Findings, fitted: FittedModel, cells: Cells) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from offkilter.arrays import Ints
 from offkilter.errors import OffkilterError, warn
 from offkilter.evaluation.labels import Labels, read_labels
 from offkilter.tables.clock import find_clock
-from offkilter.tables.formats.added_columns import NOTE, added
 from offkilter.tables.frames import as_cells, as_polars, as_text
 from offkilter.tables.inference import ColumnChoice
 from offkilter.tables.schema import select
@@ -36,11 +35,6 @@ class Labelled:
             column = _label_column(label, features.height)
             set_aside = {each.name: "it is the label" for each in features if _same(each, column)}
         labels = read_labels(column, abnormal)
-        asked = select(kinds["numeric"], features.columns, "numeric")
-        asked += select(kinds["categorical"], features.columns, "categorical")
-        for name in added(features.columns):
-            if features.columns.index(name) not in asked:
-                set_aside.setdefault(name, NOTE)
         # Running numbers and times show only in the whole table, and often give the label away.
         choice = ColumnChoice(kinds["numeric"], kinds["categorical"], kinds["ignore"])
         schema = choice.infer(cells := as_cells(table))

@@ -177,6 +177,7 @@ def _blank(model: Monitored, evidence: Evidence, drift: list[Drift]) -> list[str
         return []
     tally = evidence.tally or model.reference.own
     told = {each.column for each in drift if _is_of_blanks(each)}
+    told |= {each.name for each in model.fitted.schema.watched if each.is_retired}
     columns = zip(model.fitted.schema.watched, tally.counts, strict=False)
     names = [each.name for each, n in columns if 2 * n < tally.n_rows and each.name not in told]
     verb = "is" if len(names) == 1 else "are"

@@ -7,6 +7,7 @@ import numpy as np
 from offkilter.errors import OffkilterError
 from offkilter.tables import kinds
 from offkilter.tables.column import Column
+from offkilter.tables.formats import added_columns
 from offkilter.tables.frames import Cells
 from offkilter.tables.schema import Schema, Selection, select
 from offkilter.tables.values import as_numbers
@@ -30,6 +31,8 @@ class ColumnChoice:
         if cells.names is None and isinstance(cells.data, np.ndarray):
             plain = kinds.plain_measurements(cells.data)
 
+        earlier = added_columns.added(cells.names or ())
+
         def column(position: int, name: str) -> Column:
             match given.get(position):
                 case "ignore":
@@ -38,6 +41,8 @@ class ColumnChoice:
                     return kinds.number_column(name, as_numbers(cells.column(position)))
                 case "categorical":
                     return kinds.category_column(name, cells.column(position))
+            if name in earlier:
+                return Column.set_aside(name, "unread", added_columns.NOTE)
             if plain[position]:
                 return Column(name, "number")
             return kinds.infer_column(name, cells.column(position), cells.names is not None)

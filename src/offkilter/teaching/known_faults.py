@@ -14,10 +14,10 @@ from offkilter.stored import Stored
 _N_KNOTS, _N_BLOCKS = 33, 20
 _TREES_A_FOLD, _NORMAL_ROWS, _MOST_FAULTS, _MOST_FINE = 20, 256, 128, 64  # rows for one tree
 _FAULT_SHARE = 0.1  # of the weight in a tree, at least
-_FEATURE_SHARE = 0.5
+_FEATURE_SHARE = 0.35
 _VOTE_WEIGHT = 200.0  # in units of the model's own surprisal
-_OWN_SHARE = 1 / 6  # of alpha, kept for faults of other kinds
-_MOST_SURPRISAL = 200.0
+_OWN_SHARE = 1 / 8  # of alpha, kept for faults of other kinds
+_ORDINARY, _MOST_SURPRISAL = 3.5, 200.0
 
 
 class KnownFaults(Stored, tag="known-faults"):
@@ -34,6 +34,8 @@ class KnownFaults(Stored, tag="known-faults"):
     def fit(cls, normal: Floats, faults: Floats, fine: Floats, seed: int) -> KnownFaults:
         """The last column of each is the surprisal, held out for the normal rows."""
         every, n = np.vstack([normal, faults, fine]), len(normal)
+        # Held-out and new scores of one ordinary row differ a little, and trees would split there.
+        every[:, -1] = every[:, -1].clip(_ORDINARY)
         knots, normal_scores = _normal_scores(every)
         x = _with_normal_scores(every, knots, normal_scores)
         is_fault = np.repeat([0.0, 1.0, 0.0], [n, len(faults), len(fine)])
