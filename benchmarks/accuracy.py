@@ -63,7 +63,7 @@ def make(method: str, seed: int) -> Any:
 
 def split(is_abnormal: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Fit half the normal rows, up to 4,000; test up to 6,000 others and 2,000 abnormal rows."""
-    train, test = one_class_split(is_abnormal, seed, max_normal=6000, max_abnormal=2000)
+    train, test, _ = one_class_split(is_abnormal, seed, max_normal=6000, max_abnormal=2000)
     return train[:4000], test
 
 

@@ -52,9 +52,9 @@ def draw(protocol: Protocol, table: pl.DataFrame, seed: int):
     features, is_abnormal = table.drop("anomaly"), (table["anomaly"] == "1").to_numpy()
     _, _, n_train, n_normal, n_abnormal, swap = protocol
     if not swap:
-        train, test = one_class_split(is_abnormal, seed, n_train, n_normal, n_abnormal)
+        train, test, _ = one_class_split(is_abnormal, seed, n_train, n_normal, n_abnormal)
         return features[train], features[test], is_abnormal[test]
-    train, test = one_class_split(is_abnormal, seed, n_train, n_normal + n_abnormal, 0)
+    train, test, _ = one_class_split(is_abnormal, seed, n_train, n_normal + n_abnormal, 0)
     cells, rng = features.to_numpy(), np.random.default_rng(seed)
     normal, rows = set(map(tuple, cells[~is_abnormal])), cells[test]
     for row, original in zip(rows[n_normal:], cells[test[n_normal:]], strict=True):

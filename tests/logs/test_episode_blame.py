@@ -1,5 +1,7 @@
 """The columns that the terminal blames for an episode."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -19,7 +21,7 @@ def model():
 def told(model, table, rows_at_a_time=None):
     summary, monitor = Summary(model), model.monitor()
     for piece in table.iter_slices(rows_at_a_time or len(table)):
-        summary.add(monitor.findings(piece), piece)
+        summary.add(monitor.findings(piece), SimpleNamespace(as_written=piece, origins=None))
     return summary.verdict().lines()
 
 

@@ -169,3 +169,63 @@ def test_the_explained_share_matches_a_loop():
     np.testing.assert_allclose(
         explained_shares(x, codes, 6, folds), 1 - (left**2).sum(0) / (x**2).sum(0)
     )
+
+
+def test_a_number_is_fitted_on_its_level_and_its_other_context_together():
+    def sites(seed):
+        rng = np.random.default_rng(seed)
+        site, air, unit = (
+            rng.integers(200, size=2000),
+            rng.uniform(0, 30, 2000),
+            rng.integers(2, size=2000),
+        )
+        load = (
+            np.random.default_rng(9).normal(50, 20, 200)[site]
+            + 3 * air
+            + 40 * unit
+            + rng.normal(size=2000)
+        )
+        return pl.DataFrame(
+            {"site": site, "air": air, "mode": np.array(["a", "b"])[unit], "load": load}
+        )
+
+    model = ok.Auto(by="site", given=["air", "mode"]).fit(sites(0))
+    assert (
+        share(model, sites(1)) < 0.025
+        and share(model, sites(1).with_columns(pl.col("load") + 8)) > 0.95
+    )
+
+
+def test_list_prices_forgive_rounding_and_a_blank_item_hides_no_wild_price():
+    rng = np.random.default_rng(0)
+    item, prices = rng.integers(60, size=1500), rng.lognormal(3, 1, 60).round(2)
+    good = pl.DataFrame(
+        {"item": [f"E{k}" for k in item], "price": prices[item], "count": rng.integers(1, 20, 1500)}
+    )
+    model, price = ok.Auto().fit(good), pl.col("price")
+    assert (
+        max(
+            share(model, good.with_columns(each))
+            for each in (price.round(1), price.cast(pl.Float32))
+        )
+        < 0.02
+    )
+    assert share(model, good.with_columns(price * 1.1)) > 0.9
+    assert (
+        share(model, good.with_columns(item=pl.lit(None, pl.String), price=2 * prices.max() + 0.01))
+        == 1
+    )
+
+
+def test_levels_that_follow_each_other_in_time_are_lots():
+    def melts(first):
+        hours = np.sort(np.random.default_rng(first).uniform(0, 200, 200)) + 200 * first
+        table = pl.DataFrame({"at": (1.7e9 + 3600 * hours).astype("M8[s]").astype("M8[ms]")})
+        return table.with_columns(
+            mix=pl.Series([f"M{8 * first + row // 25}" for row in range(200)]),
+            size=pl.Series(hours % 1),
+        )
+
+    model = ok.Auto().fit(melts(0))
+    assert model.columns_["mix"] == "identifier" and share(model, melts(1)) < 0.05
+    assert ok.Auto(categorical="mix").fit(melts(0)).columns_["mix"] == "category"

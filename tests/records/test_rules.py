@@ -175,3 +175,44 @@ def test_a_counter_may_gain_a_digit_and_an_identifier_another_prefix():
         1,
         1,
     ]
+
+
+@pytest.mark.parametrize("column", ["price", "quantity", "amount"])
+def test_the_wrong_cell_of_a_product_is_the_one_to_blame(column):
+    cells = model().cells(MARCH[:50].with_columns(pl.col(column) * 100))
+    first = cells.unique("row", keep="first", maintain_order=True)
+    assert (first["column"] == column).mean() > 0.9
+    own = first.filter(column=column)
+    np.testing.assert_allclose(
+        own["expected"].cast(float), MARCH[column].gather(own["row"]), atol=0.02
+    )
+
+
+def test_a_scan_leaves_habits_and_real_levels_alone():
+    rng = np.random.default_rng(0)
+    net, tax = rng.gamma(4, 20, (2, 1000)).round(2)
+    total = (net + tax + 4.95 * (rng.random(1000) < 0.07)).round(2)
+    salt = rng.choice(["Nitrate", "Iron", "Nitrite"], 1000, p=[0.63, 0.33, 0.04])
+    serial = [f"INV-{99_020 + row}" for row in range(1000)]
+    table = pl.DataFrame({"net": net, "tax": tax, "total": total, "salt": salt, "invoice": serial})
+    assert ok.scan(table)["flagged"].mean() < 0.02
+    assert ok.Auto().fit(table[:700]).check(table[980:])["flagged"].mean() < 0.2
+
+
+def test_times_of_day_have_their_hours_and_their_order():
+    rng = np.random.default_rng(0)
+    start = rng.integers(7 * 60, 10 * 60, 400)
+    times = {"clock in": start, "clock out": start + rng.integers(400, 540, 400)}
+    good = pl.DataFrame(
+        {name: [dt.time(*divmod(m, 60)) for m in own] for name, own in times.items()}
+    )
+    fitted = ok.Auto().fit(good.with_columns(parts=rng.normal(50, 5, 400)))
+    new = pl.DataFrame(
+        {
+            "clock in": [dt.time(3), dt.time(9)],
+            "clock out": [dt.time(15), dt.time(8, 30)],
+            "parts": 50.0,
+        }
+    )
+    first, second = fitted.check(new)["reason"]
+    assert "clock" in first and second.startswith("clock out is 08:30, before clock in at 09:00")

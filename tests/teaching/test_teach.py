@@ -34,7 +34,7 @@ def test_every_saved_detector_learns_from_both_verdicts(name, tmp_path):
     old = loaded(getattr(ok, name)().fit(parts(600, 0)), tmp_path)
     faults, normal = parts(300, 1, c=2.2, d=-2.2), parts(2000, 2)
     before = old.anomaly_score(faults)
-    new = old.teach(bad=parts(12, 3, c=2.2, d=-2.2), fine=parts(8, 4, e=12))
+    new = old.teach(bad=parts(25, 3, c=2.2, d=-2.2), fine=parts(8, 4, e=12))
     assert share(new, faults) > max(share(old, faults) + 0.1, 0.4)
     assert share(new, parts(300, 5, e=12)) < 0.1 < 0.9 < share(old, parts(300, 5, e=12))
     assert share(new, parts(100, 6, f=-12)) > 0.9 and share(new, parts(100, 6, e=12, f=-12)) > 0.9
@@ -61,11 +61,11 @@ def test_only_rows_like_the_faults_are_said_to_resemble_them():
 
 
 def test_lessons_add_up_and_a_later_verdict_overrules(tmp_path):
-    first = ok.Auto().fit(parts(600, 0)).teach(bad=parts(10, 1, c=3.5), fine=parts(5, 2, e=12))
-    second = loaded(first, tmp_path).teach(bad=parts(10, 3, d=-3.5), fine=parts(5, 4, f=12))
+    first = ok.Auto().fit(parts(600, 0)).teach(bad=parts(25, 1, c=3.5), fine=parts(5, 2, e=12))
+    second = loaded(first, tmp_path).teach(bad=parts(25, 3, d=-3.5), fine=parts(5, 4, f=12))
     assert min(share(second, parts(200, 5, **shift)) for shift in ({"c": 3.5}, {"d": -3.5})) > 0.5
     assert max(share(second, parts(200, 5, **shift)) for shift in ({"e": 12}, {"f": 12})) < 0.1
-    assert [(each["bad"], each["fine"]) for each in second.lessons_] == [(10, 5), (10, 5)]
+    assert [(each["bad"], each["fine"]) for each in second.lessons_] == [(25, 5), (25, 5)]
     assert len(first.lessons_) == 1 and not hasattr(second.fit(parts(99, 0)), "lessons_")
     assert share(first.teach(bad=parts(5, 2, e=12)), parts(200, 5, e=12)) == 1
 

@@ -180,8 +180,8 @@ class TrainingRows:
 
     def holding_out(self, block: Block) -> TrainingRows:
         rows = copy(self)  # with what it has worked out so far
-        vars(rows).update(is_altered=True, held_out=block)
-        vars(rows).pop("_held_out_has_gaps", None)
+        has_gaps = self._held_out_has_gaps or bool(block.blanks().any())
+        vars(rows).update(is_altered=True, held_out=block, _held_out_has_gaps=has_gaps)
         return rows
 
     def folds_at(self, index: Ints) -> Ints:

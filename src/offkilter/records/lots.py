@@ -41,7 +41,8 @@ def without_lots(schema: Schema, some: Cells, named: Iterable[Selection]) -> Sch
 
 def _are_in_runs(codes: np.ndarray) -> bool:
     codes = codes[codes >= 0]
-    return bool(np.count_nonzero(np.diff(codes)) < 1.2 * len(np.unique(codes)))
+    n_changes = np.count_nonzero(np.diff(codes))
+    return bool(n_changes < len(codes) / 3 and n_changes < 1.2 * len(np.unique(codes)))
 
 
 def _follow_in_time(schema: Schema, some: Cells, codes: np.ndarray) -> bool:
@@ -49,7 +50,5 @@ def _follow_in_time(schema: Schema, some: Cells, codes: np.ndarray) -> bool:
         if column.type == "time" and (dates := Dates.fit(at, some.column(at))) and dates.is_dated:
             seconds = dates.seconds(some.column(at))
             is_fine = len(np.unique(seconds)) >= len(np.unique(codes))
-            return is_fine and _are_in_runs(
-                codes[np.lexsort((np.arange(len(codes)) * 7919 % 997, seconds))]
-            )
+            return is_fine and _are_in_runs(codes[np.argsort(seconds, kind="stable")])
     return False
