@@ -4,7 +4,7 @@ from math import floor, isfinite, log10
 
 lazy import numpy as np
 
-_MOST_DIGITS = 12
+MOST_DIGITS = 12
 
 
 def measured(value: float, spread: float) -> str:
@@ -22,8 +22,8 @@ def observed(value: float, spread: float) -> str:
     """A cell, with all its digits, so that it can be found in the table. Only a value that was
     plainly computed, and fills a float, is rounded."""
     whole, rounded = as_written(value), measured(value, spread)
-    if len(whole.partition("e")[0].lstrip("-0.").replace(".", "")) > _MOST_DIGITS and value % 1:
-        return rounded if len(rounded) > len(short := f"{value:.6g}") else short
+    if len(whole.partition("e")[0].lstrip("-0.").replace(".", "")) > MOST_DIGITS and value % 1:
+        return measured(value, min(spread, abs(value) / 1e4))
     return f"{whole}.0" if "." in rounded and whole.lstrip("-").isdigit() else whole
 
 

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import offkilter as ok
+from offkilter.explain.figures import all_measured, all_observed
 from offkilter.explain.verdict import row_label
 from offkilter.wording import measured, observed
 
@@ -79,3 +80,19 @@ def test_a_row_is_known_by_its_serial_number_rather_than_its_lot():
         "x": np.random.default_rng(0).normal(size=40),
     }
     assert row_label(ok.Hotelling().fit(table), list(table)) == "serial"
+
+
+def test_figures_in_bulk_are_those_made_one_by_one():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=6000) * 10.0 ** rng.integers(-7, 17, 6000)
+    values[::3] = [
+        round(v, int(d))
+        for v, d in zip(values[::3].tolist(), rng.integers(0, 6, 2000), strict=True)
+    ]
+    values[1::9] = values[1::9].astype(np.float32)
+    spreads = abs(values + 1) * 10.0 ** rng.uniform(-8, 2, 6000)
+    values[:3], spreads[3:6] = (0, np.nan, np.inf), (0, np.nan, np.inf)
+    pairs = [*zip(values.tolist(), spreads.tolist(), strict=True)]
+    with np.errstate(all="ignore"):
+        assert all_measured(values, spreads) == [measured(*pair) for pair in pairs]
+        assert all_observed(values, spreads) == [observed(*pair) for pair in pairs]

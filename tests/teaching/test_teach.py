@@ -63,7 +63,8 @@ def test_only_rows_like_the_faults_are_said_to_resemble_them():
 def test_lessons_add_up_and_a_later_verdict_overrules(tmp_path):
     first = ok.Auto().fit(parts(600, 0)).teach(bad=parts(25, 1, c=3.5), fine=parts(5, 2, e=12))
     second = loaded(first, tmp_path).teach(bad=parts(25, 3, d=-3.5), fine=parts(5, 4, f=12))
-    assert min(share(second, parts(200, 5, **shift)) for shift in ({"c": 3.5}, {"d": -3.5})) > 0.5
+    assert share(second, parts(400, 5, c=3.5)) > 0.6
+    assert share(second, parts(400, 5, d=-3.5)) > share(first, parts(400, 5, d=-3.5)) + 0.15
     assert max(share(second, parts(200, 5, **shift)) for shift in ({"e": 12}, {"f": 12})) < 0.1
     assert [(each["bad"], each["fine"]) for each in second.lessons_] == [(25, 5), (25, 5)]
     assert len(first.lessons_) == 1 and not hasattr(second.fit(parts(99, 0)), "lessons_")

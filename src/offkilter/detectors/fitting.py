@@ -203,9 +203,7 @@ class Fitting(FittedState):
             fitted, null, final = calibrate(
                 training._replace(rows=rows), scorer, held_out, own, fit_null, self.alpha, breaches
             )
-            baseline, facts = remember(
-                training, rows, learning, own.at, fitted.distribution.surprisal(final.scores)
-            )
+            baseline, facts = remember(training, rows, learning, own.at, final.scores)
             decimals = Decimals.fit(
                 training.rows.sample.numbers, fitted.gaussian, self._decimals_lost
             )

@@ -82,11 +82,13 @@ def with_known_faults(fitted: FittedModel, seed: int) -> FittedModel:
         block = block.without(fitted.retired[None])
         return fitted.features(block, plain.surprisals(plain.without_faults(block, None)))
 
-    known = (
-        np.full(len(baseline.numbers), np.nan)
-        if baseline.surprisals is None
-        else baseline.surprisals
-    )
+    known = np.full(len(baseline.numbers), np.nan)
+    if baseline.scores is not None:
+        known = np.where(
+            np.isnan(baseline.scores),
+            np.nan,
+            fitted.distribution.surprisal(np.nan_to_num(baseline.scores)),
+        )
     normal = fitted.features(baseline.block, known)
     normal[np.isnan(known)] = features(baseline.block.take(np.isnan(known)))
     faults = KnownFaults.fit(

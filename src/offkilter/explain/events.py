@@ -112,7 +112,7 @@ def _broken(
             should = value - residual / weights[j] * gaussian.scale[j]
             spread = min(gaussian.scale[j] / 100, abs(value - should))
             if j in phrases.fitted.judged:
-                should, spread = phrases.shown.in_units(row, j, should, spread)
+                should, spread = phrases.shown.cell_in_units(row, j, should, spread)
                 value = phrases.shown.numbers[row, j]
             expected = exact(float(measured(should, spread)))
             text = (

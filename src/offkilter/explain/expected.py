@@ -28,8 +28,9 @@ def expected_table(
         numbers += shown.offsets
         if trace is not None:
             numbers = _as_levels(fitted, trace, places[part], numbers)
-        for j, own in enumerate(numbers.T):
-            own[:] = shown.in_units(slice(None), j, own, own, _MARGIN)[0]
+        at, columns = np.indices(numbers.shape).reshape(2, -1)
+        flat = numbers.ravel()
+        numbers = shown.in_units(at, columns, flat, flat, _MARGIN)[0].reshape(numbers.shape)
         return Block(numbers, np.hstack([expected_levels(fitted, block), _context_levels(shown)]))
 
     schema, places = fitted.schema, np.empty(0, int) if trace is None else trace.places

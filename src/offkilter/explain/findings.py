@@ -24,6 +24,7 @@ from offkilter.tables.rows import Rows
 lazy from offkilter.explain.notebook import findings_html
 
 RESULT_COLUMNS = ("score", "p_value", "flagged", "reason")
+_ROWS_WORTH_A_GATHER = 3000
 
 
 @dataclass(frozen=True, repr=False)
@@ -141,11 +142,29 @@ class Findings:
         >>> list(ok.Auto().fit(good).findings(today).columns())
         ['score', 'p_value', 'flagged', 'reason']
         """
-        texts = pl.Series(["", *map(self.reason, self.reasons)], dtype=pl.String)
-        text_of_row = np.zeros(len(self.scores), np.uint32)
-        text_of_row[list(self.reasons)] = np.arange(1, len(texts))
-        values = self.scores, self.p_values, self.flagged, texts.gather(text_of_row)
+        texts = [
+            each[0].text if len(each) == 1 else "; ".join([reason.text for reason in each])
+            for each in self.reasons.values()
+        ]
+        values = (
+            self.scores,
+            self.p_values,
+            self.flagged,
+            _spread_out(texts, list(self.reasons), len(self.scores)),
+        )
         return dict(zip(RESULT_COLUMNS, values, strict=True))
+
+
+def _spread_out(texts: list[str], rows: list[int], n_rows: int) -> pl.Series:
+    """With empty text in the other rows."""
+    if n_rows <= max(_ROWS_WORTH_A_GATHER, 4 * len(rows)):
+        every = [""] * n_rows
+        for row, text in zip(rows, texts, strict=True):
+            every[row] = text
+        return pl.Series(every, dtype=pl.String)
+    text_of_row = np.zeros(n_rows, np.uint32)
+    text_of_row[rows] = np.arange(1, len(texts) + 1)
+    return pl.Series(["", *texts], dtype=pl.String).gather(text_of_row)
 
 
 def find_reasons(
@@ -155,11 +174,12 @@ def find_reasons(
     flagged: Mask,
     n_jobs: int | None,
 ) -> dict[int, list[Reason]]:
-    at = np.flatnonzero(flagged)
+    if not len(at := np.flatnonzero(flagged)):
+        return {}
     suspects, written = rows.only(at), fitted.schema.written(cells)
 
     def explain(part: slice) -> list[list[Reason]]:
         return reasons(Shown.of(fitted, suspects, part, written))
 
-    found = over_chunks(fitted, suspects, explain, n_jobs) if len(at) else []
+    found = over_chunks(fitted, suspects, explain, n_jobs)
     return dict(zip(at.tolist(), (each for part in found for each in part), strict=True))

@@ -62,7 +62,7 @@ def _in_context(shown: Shown, i: int, trace: Trace, at: int, reason: Reason) -> 
         or np.isnan(shown.numbers[i, j])
     ):
         return reason
-    centre, spread = shown.in_units(i, j, 0.0, 1.0)
+    centre, spread = shown.cell_in_units(i, j, 0.0, 1.0)
     expected, grounds = measured(centre, spread), listed(shown.grounds(i, j))
     text = f"{name} is {observed(shown.numbers[i, j], spread)}; "
     text += f"expected {expected} +/- {measured(spread, spread)}"

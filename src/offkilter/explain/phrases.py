@@ -7,15 +7,19 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from offkilter.arrays import Floats, Ints
+from offkilter.explain.figures import all_measured, all_observed
 from offkilter.explain.shown import Shown
 from offkilter.model.fitted import FittedModel
 from offkilter.preprocessing.one_hot import MAX_SLOTS
 from offkilter.tables.rows import Block
-from offkilter.wording import listed, measured, observed, quoted
+from offkilter.wording import listed, observed, quoted
 
 # In standard deviations: a cell this far out is named by itself; one this near needs no comment.
 PLAINLY_OUT, _UNREMARKABLE = 4.0, 2.0
 _RARE_SHARE, _RARER = 0.05, 4  # of the rows, and times as few as the commonest level has
+
+# All of a reason but its figures: the columns to blame, three pieces of text, and its kind.
+type _Frame = tuple[tuple[str, ...], str, str, str, str]
 
 
 class _Parts(NamedTuple):
@@ -46,19 +50,18 @@ class Suspect(NamedTuple):
     row: int  # among those shown
     column: int
     blame: Floats
-    numbers: Floats  # the row as the method saw it, less the cells that have been named
-    codes: Ints
+    codes: Ints  # less those that have been named
 
 
-class Departure(NamedTuple):
-    """A number in standard deviations from its mean, and from what its row leads one to expect."""
+class Departures(NamedTuple):
+    """Of some rows' cells. In standard deviations: from the mean, and from what the row leads one
+    to expect. The rest is in the method's units."""
 
-    alone: float
-    given_rest: float
-    spread: float  # of that expectation, in the column's units
-    centre: float
-    scale: float
-    partners: list[str]  # the columns that weigh most in it
+    alone: Floats
+    given_rest: Floats
+    spread: Floats  # of that expectation
+    centre: Floats
+    scale: Floats
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class Phrases:
     def cell(self, row: int, j: int) -> str:
         column, n_numbers = self.fitted.schema.watched[j], self.fitted.schema.n_numbers
         if j < n_numbers:
-            scale = self.shown.in_units(row, j, 0.0, float(self.fitted.gaussian.scale[j]))[1]
+            scale = self.shown.cell_in_units(row, j, 0.0, self.fitted.gaussian.scale[j])[1]
             return f"{column.name} at {observed(float(self.shown.numbers[row, j]), scale)}"
         levels, code = column.levels or (), self.shown.block.codes[row, j - n_numbers]
         return f"{column.name} {quoted(levels[code]) if 0 <= code < len(levels) else 'blank'}"
@@ -87,62 +90,97 @@ class Phrases:
         gaussian, facts, width = self.fitted.gaussian, self.fitted.facts, numbers.shape[1]
         mean, scale, n = gaussian.mean[:width], gaussian.scale[:width], gaussian.n
         share = ((numbers - mean) / scale) ** 2 / (n - 1)
-        is_own = facts is not None and ((numbers == facts.low) | (numbers == facts.high))
-        dwarfs = is_own & (share > 0.9) & (share < 1 - 1e-14) & (n > 3)
+        if facts is None or n <= 3 or not (share > 0.9).any():
+            return np.broadcast_to(mean, share.shape), np.broadcast_to(scale, share.shape)
+        is_own = (numbers == facts.low) | (numbers == facts.high)
+        dwarfs = is_own & (share > 0.9) & (share < 1 - 1e-14)
         others = scale * np.sqrt((1 - share) * n / (n - 1))
-        return np.where(dwarfs, mean - (numbers - mean) / (n - 1), mean), np.where(
-            dwarfs, others, scale
-        )
+        centres = np.where(dwarfs, mean - (numbers - mean) / (n - 1), mean)
+        return centres, np.where(dwarfs, others, scale)
 
-    def partners(self, block: Block, columns: Ints, alone: Floats) -> list[list[str]]:
-        """For each row's cell in `columns`, the one or two columns that set what is expected."""
+    def _partners(self, block: Block, columns: Ints, alone: Floats) -> Ints:
+        """For each row's cell in `columns`, the one or two columns that set what is expected, as
+        a code for `_named`. 0 stands for none."""
         pull = abs(self.fitted.gaussian.precision[columns]) * (1 + np.minimum(abs(alone), 3))
-        pull = self.fitted.one_hot.by_column(pull, np.maximum) * ~block.blanks()
-        pull[np.arange(len(columns)), columns] = 0
-        pull = np.pad(pull**2, ((0, 0), (0, 1)))
-        order = np.argsort(-pull, axis=1)[:, :2]
-        shares = np.take_along_axis(pull, order, axis=1) / pull.sum(axis=1, keepdims=True)
+        pull = (self.fitted.one_hot.by_column(pull, np.maximum) * ~block.blanks()) ** 2
+        rows, base = np.arange(len(columns)), len(self.names) + 1
+        pull[rows, columns] = 0
+        total, first = pull.sum(axis=1), pull.argmax(axis=1)
+        share, pull[rows, first] = pull[rows, first] / total, 0
+        second = pull.argmax(axis=1)
+        has_others = share + pull[rows, second] / total <= 0.6
+        return (share > 0) * (1 + first + base * (share <= 0.75) * (1 + second + base * has_others))
 
-        def named(strongest: list[int], share: list[float]) -> list[str]:
-            if not share[0] > 0:
-                return []
-            if share[0] > 0.75:
-                return [self.names[strongest[0]]]
-            return [self.names[j] for j in strongest] + ["others"] * (sum(share) <= 0.6)
+    def _named(self, partners: int) -> list[str]:
+        rest, first = divmod(partners, len(self.names) + 1)
+        has_others, second = divmod(rest, len(self.names) + 1)
+        return [self.names[j - 1] for j in (first, second) if j] + ["others"] * has_others
 
-        return list(map(named, order.tolist(), shares.tolist(), strict=True))
-
-    def number(self, suspect: Suspect, departure: Departure) -> Reason:
-        (row, j, _, numbers, _), (alone, given_rest, spread, centre, scale, partners) = (
-            suspect,
-            departure,
+    def numbers(
+        self, rows: Ints, columns: Ints, block: Block, blame: Floats, every: Departures
+    ) -> list[Reason]:
+        """A reason for one number in each row of `block`, which are `rows` among those shown."""
+        at, shown = np.arange(len(rows)), self.shown
+        alone, given_rest, spread, centre, scale = (each[at, columns] for each in every)
+        alone, size = abs(alone), abs(given_rest)
+        is_alone = (spread > 0.9 * scale) & (alone > 0.7 * size) | (
+            alone >= size.clip(max=PLAINLY_OUT)
         )
-        if max(abs(alone), abs(given_rest)) < _UNREMARKABLE:
-            return self._odd_combination(suspect)
-        independent = not partners or (spread > 0.9 * scale and abs(alone) > 0.7 * abs(given_rest))
-        if independent or abs(alone) >= min(PLAINLY_OUT, abs(given_rest)):
-            spread, partners = scale, []
+        partners = np.zeros(len(rows), int)
+        if len(own := at[~is_alone]):
+            partners[own] = self._partners(block.take(own), columns[own], every.alone[own])
+        if self.fitted.judged:  # 0 is what the level and the context lead one to expect
+            centre = np.where(np.isin(columns, list(self.fitted.judged)), 0, centre)
+        centre = np.where(partners, block.numbers[at, columns] - given_rest * spread, centre)
+        centre, spread = shown.in_units(
+            rows, columns, centre + shown.offsets[rows, columns], np.where(partners, spread, scale)
+        )
+        keys, frames = (partners * len(self.names) + columns).tolist(), self._frames
+        if self.fitted.judged:
+            frames_of_rows = [
+                self._frame(key, row) for key, row in zip(keys, rows.tolist(), strict=True)
+            ]
         else:
-            centre = float(numbers[j]) - given_rest * spread
-        if j in self.fitted.judged and not partners:
-            centre = 0.0  # which is what the level and the context lead one to expect
-        centre += float(self.shown.offsets[row, j])
-        centre, spread = self.shown.in_units(row, j, centre, spread)
-        column, expected = self.fitted.schema.watched[j], measured(centre, spread)
-        found = f"{observed(float(self.shown.numbers[row, j]), spread)} {column.unit}".rstrip()
-        text = f"{column.name} is {found}; expected {expected} +/- {measured(spread, spread)}"
+            frames.update({key: self._frame(key, 0) for key in set(keys) - frames.keys()})
+            frames_of_rows = [frames[key] for key in keys]
+        figures = (
+            all_observed(shown.numbers[rows, columns], spread),
+            all_measured(centre, spread),
+            all_measured(spread, spread),
+        )
+        found = [
+            Reason(blamed, f"{opening}{value}{middle}{usual} +/- {width}{end}", kind, usual)
+            for (blamed, opening, middle, end, kind), value, usual, width in zip(
+                frames_of_rows, *figures, strict=True
+            )
+        ]
+        for i in np.flatnonzero(np.maximum(alone, size) < _UNREMARKABLE).tolist():
+            found[i] = self._odd_combination(
+                Suspect(int(rows[i]), int(columns[i]), blame[i], block.codes[i])
+            )
+        return found
+
+    @cached_property
+    def _frames(self) -> dict[int, _Frame]:
+        return {}
+
+    def _frame(self, key: int, row: int) -> _Frame:
+        code, j = divmod(key, len(self.names))
+        column, partners = self.fitted.schema.watched[j], self._named(code)
         if grounds := self.shown.grounds(row, j):
-            others = [name for name in partners if name not in ("others", *grounds)]
-            text += f" given {listed(grounds + others, 4)}"
-        elif partners:
-            text += f" given {listed(partners)}"
+            end = listed(
+                grounds + [name for name in partners if name not in ("others", *grounds)], 4
+            )
+        else:
+            end = listed(partners) if partners else ""
         # With one partner, either of the two may be the cell that is wrong.
-        columns = (column.name, *partners) if len(partners) == 1 else (column.name,)
+        blamed = (column.name, *partners) if len(partners) == 1 else (column.name,)
         kind = "relation" if partners else "wrong for its context" if grounds else "unusual value"
-        return Reason(columns, text, kind, expected)
+        middle = f" {column.unit}".rstrip() + "; expected "
+        return blamed, f"{column.name} is ", middle, end and f" given {end}", kind
 
     def level(self, suspect: Suspect, expected: int) -> Reason:
-        row, j, blame, _, codes = suspect
+        row, j, blame, codes = suspect
         name, levels = self.names[j], self.fitted.schema.watched[j].levels or ()
         own, slots = j - self.fitted.schema.n_numbers, self._own_slots(codes)
         code, usual = codes[own], levels[min(expected, len(levels) - 1)]

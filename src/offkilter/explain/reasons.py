@@ -8,7 +8,7 @@ from offkilter.arrays import Ints
 from offkilter.explain.blame import model_blame
 from offkilter.explain.events import events
 from offkilter.explain.expected import expected_levels
-from offkilter.explain.phrases import Departure, Phrases, Reason, Suspect
+from offkilter.explain.phrases import Departures, Phrases, Reason, Suspect
 from offkilter.explain.resemblance import resemblances
 from offkilter.explain.shown import Shown
 from offkilter.model.fitted import empty_rows
@@ -31,7 +31,7 @@ def reasons(shown: Shown) -> list[list[Reason]]:
         explained[row, columns] = True
     block = block.without(explained) if explained.any() else block
     wanted = ~empty_rows(block, fitted.schema)
-    told = np.array([bool(each) for each in found])
+    told = np.fromiter(map(bool, found), bool, len(found))
     if told.any():  # the rest of such a row is worth a word only if it is odd too
         p = fitted.raw_distribution.p_values(fitted.raw_scores(block.take(told)))
         wanted[told] &= p < max(fitted.alpha, 0.01)
@@ -55,45 +55,39 @@ def _departures(phrases: Phrases, block: Block, rows: Ints) -> Iterator[tuple[in
     for turn in range(_MOST_NAMED):
         alone, given_rest, spread = fitted.gaussian.departures(fitted.one_hot.expand(block))
         centres, scales = phrases.normals(block.numbers)
-        alone[:, :n_numbers] = np.nan_to_num((block.numbers - centres) / scales)
+        if centres.flags.owndata:
+            alone[:, :n_numbers] = np.nan_to_num((block.numbers - centres) / scales)
         if turn:
             furthest = np.maximum(abs(alone), abs(given_rest))
             blame = np.where(fitted.one_hot.by_column(furthest, np.maximum) >= _OUT, blame, -1)
-        gross = np.zeros(blame.shape, bool)
-        gross[:, :n_numbers] = (abs(alone[:, :n_numbers]) >= _GROSS) & (blame[:, :n_numbers] >= 0)
-        chosen = np.where(gross | ~gross.any(axis=1, keepdims=True), blame, -1).argmax(axis=1)
-        live = np.flatnonzero(blame.max(axis=1) >= 0)
-        named = np.zeros(blame.shape, bool)
-        named[live, chosen[live]] = True
-        if len(at := live[chosen[live] < n_numbers]):
-            cells = [
-                each[at, chosen[at]].tolist()
-                for each in (alone, given_rest, spread, centres, scales)
-            ]
-            partners = phrases.partners(block.take(at), chosen[at], alone[at])
-            for i, j, departure in zip(
-                at, chosen[at].tolist(), map(Departure, *cells, partners, strict=True), strict=True
-            ):
-                suspect = Suspect(rows[i], j, blame[i], block.numbers[i], block.codes[i])
-                yield rows[i], phrases.number(suspect, departure)
-        if len(at := live[chosen[live] >= n_numbers]):
-            for i, j, expected in zip(
-                at, chosen[at], expected_levels(fitted, block.take(at)), strict=True
-            ):
-                suspect = Suspect(rows[i], j, blame[i], block.numbers[i], block.codes[i])
-                reason = phrases.level(suspect, expected[j - n_numbers])
-                named[i, [phrases.names.index(name) for name in reason.columns]] = True
-                if (
-                    not turn
-                    or reason.kind != "combination"
-                    or reason.expected
-                    or len(reason.columns) > 1
-                ):
-                    yield rows[i], reason
-        if not len(live):
+        if not len(live := np.flatnonzero((blame >= 0).any(axis=1))):
             return
-        block, rows, blame = (
-            block.without(named).take(live),
-            rows[live],
-            np.where(named, -1, blame)[live],
+        every = Departures(alone, given_rest, spread, centres, scales)
+        if len(live) < len(rows):
+            block, rows, blame = block.take(live), rows[live], blame[live]
+            every = Departures._make(each[live] for each in every)
+        gross = np.zeros(blame.shape, bool)
+        gross[:, :n_numbers] = (abs(every.alone[:, :n_numbers]) >= _GROSS) & (
+            blame[:, :n_numbers] >= 0
         )
+        chosen = np.where(gross | ~gross.any(axis=1, keepdims=True), blame, -1).argmax(axis=1)
+        named = chosen[:, None] == np.arange(block.n_columns)
+        if (is_number := chosen < n_numbers).any():
+            at = slice(None) if is_number.all() else is_number
+            own = Departures._make(each[at] for each in every)
+            found = phrases.numbers(rows[at], chosen[at], block.take(at), blame[at], own)
+            yield from zip(rows[at].tolist(), found, strict=True)
+        if not is_number.all():
+            levels = expected_levels(fitted, block.take(~is_number))
+            for i, expected in zip(np.flatnonzero(~is_number), levels, strict=True):
+                suspect = Suspect(rows[i], chosen[i], blame[i], block.codes[i])
+                reason = phrases.level(suspect, expected[chosen[i] - n_numbers])
+                named[i, [phrases.names.index(name) for name in reason.columns]] = True
+                is_vague = (
+                    reason.kind == "combination"
+                    and len(reason.columns) == 1
+                    and not reason.expected
+                )
+                if not (turn and is_vague):
+                    yield rows[i], reason
+        block, blame = block.without(named), np.where(named, -1, blame)

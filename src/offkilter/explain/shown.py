@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -48,11 +47,13 @@ class Shown:
     @cached_property
     def numbers(self) -> Floats:
         """The watched ones."""
+        schema, judged = self.fitted.schema, list(self.fitted.judged)
+        if not (judged or schema.angles):
+            return self.block.numbers
         numbers = self.block.numbers.copy()
-        numbers[:, list(self.fitted.judged)] = self.fields.numbers[:, list(self.fitted.judged)]
-        for j, column in enumerate(self.fitted.schema.watched):
-            if column.period:
-                numbers[:, j] = wrapped(numbers[:, j], column).round(12)
+        numbers[:, judged] = self.fields.numbers[:, judged]
+        for j in schema.angles:
+            numbers[:, j] = wrapped(numbers[:, j], schema.watched[j]).round(12)
         return numbers
 
     @cached_property
@@ -67,7 +68,9 @@ class Shown:
     @cached_property
     def offsets(self) -> Floats:
         """Of the rare mode, or the confirmed false alarm, that each row is like."""
-        return np.nan_to_num(self.block.numbers - self.fitted.in_main_mode(self.block).numbers)
+        if (moved := self.fitted.in_main_mode(self.block)) is self.block:
+            return np.zeros(moved.numbers.shape)
+        return np.nan_to_num(self.block.numbers - moved.numbers)
 
     @cached_property
     def standardised(self) -> Floats:
@@ -85,28 +88,36 @@ class Shown:
         return self.context.expect(self.fields)
 
     def in_units(
-        self, rows: int | slice, j: int, centre: Any, spread: Any, margin: float = 0.0
-    ) -> tuple[Any, Any]:
-        """What the method expects of a number, and how surely. It is never beyond the training
+        self, rows: Ints, columns: Ints, centres: Floats, spreads: Floats, margin: float = 0.0
+    ) -> tuple[Floats, Floats]:
+        """What the method expects of some numbers, and how surely. It is never beyond the training
         range by more than a `margin` of its width, unless that is where the given columns lead."""
-        context, facts, column = self.context, self.fitted.facts, self.fitted.schema.watched[j]
-        if context is not None and (k := context.places.get(j)) is not None:
-            centres, spreads = (each[rows, k] for each in self.in_context)
-            centre, spread = off_scale(
-                centres + spreads * centre, spreads * spread, context.knees[k]
-            )
-        if (
-            facts is not None
-            and not (context and context.regression)
-            and not (self.fitted.log or self.fitted.lessons)
-        ):
-            low, high = float(facts.low[j]), float(facts.high[j])
-            room = margin * (high - low)
-            low, high = max(low - room, 0 if low >= 0 else -np.inf), high + room
-            centre = (
-                centre.clip(low, high) if isinstance(rows, slice) else min(max(centre, low), high)
-            )
-        return (wrapped(centre, column) if column.period else centre), spread
+        fitted, context, centres, spreads = (
+            self.fitted,
+            self.context,
+            centres.copy(),
+            spreads.copy(),
+        )
+        for j, k in fitted.judged.items():
+            if context is not None and len(at := np.flatnonzero(columns == j)):
+                middle, unit = (each[rows[at], k] for each in self.in_context)
+                own = middle + unit * centres[at], unit * spreads[at]
+                centres[at], spreads[at] = off_scale(*own, context.knees[k])
+        if fitted.facts and not (fitted.log or fitted.lessons or (context and context.regression)):
+            low, high = fitted.facts.low[columns], fitted.facts.high[columns]
+            if margin:
+                room = margin * (high - low)
+                low, high = np.maximum(low - room, np.where(low >= 0, 0, -np.inf)), high + room
+            centres = np.minimum(np.maximum(centres, low), high)
+        for j in fitted.schema.angles:
+            centres[columns == j] = wrapped(centres[columns == j], fitted.schema.watched[j])
+        return centres, spreads
+
+    def cell_in_units(self, row: int, j: int, centre: float, spread: float) -> tuple[float, float]:
+        if j not in self.fitted.judged:
+            return centre, spread
+        centres, spreads = self.in_units(*np.array([[row], [j]]), *np.array([[centre], [spread]]))
+        return centres.item(), spreads.item()
 
     def grounds(self, row: int, j: int) -> list[str]:
         """The level and the given columns that a number is judged by."""

@@ -19,7 +19,7 @@ class Baseline(Stored, tag="baseline"):
     thinning: float  # how many training rows each stands for
     is_unbroken: bool = True  # false if they come from a uniform sample
     written: Annotated[Floats, "n P"] | None = None  # the numbers, if context has changed them
-    surprisals: Annotated[Floats, "n"] | None = None  # held out; NaN where that is not known
+    scores: Annotated[Floats, "n"] | None = None  # held out; NaN where that is not known
 
     @property
     def as_written(self) -> Floats:

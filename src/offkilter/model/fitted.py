@@ -192,8 +192,9 @@ class FittedModel(Stored, tag="fitted-model"):
             with threads.using(n_jobs):
                 p = np.concatenate(threads.spread(p_values, threads.slices(len(statistics), 32768)))
         # Rounding must not put a p-value on the other side of alpha from its flag.
-        below = np.minimum(p, np.nextafter(self.alpha, 0))
-        return np.where(statistics > self.threshold, below, np.maximum(p, self.alpha))
+        if len(at := np.flatnonzero((statistics > self.threshold) != (p < self.alpha))):
+            p[at] = np.where(p[at] < self.alpha, self.alpha, np.nextafter(self.alpha, 0))
+        return p
 
     def adjusted(self, block: Block) -> Block:
         """The rows as the scorer, the support and the Gaussian are to see them."""

@@ -77,7 +77,10 @@ class FittedTable:
         groups = None if schema.with_role("group") is None else find_subgroups(schema, cells)[0]
         if len(rows) * rows.n_columns > _COPIED_CELLS:
             return cls(rows, style, usable, strays, ranges, groups, fingerprint, cells)
-        return cls(rows.copy(), style, usable, strays, ranges, groups, None, cells.copy())
+        rows, known = rows.copy(), {}
+        if rows.fields is None and not (strays or schema.alters_numbers):  # no need to copy twice
+            known = dict(zip(schema.order, np.asarray(rows.numbers).T, strict=False))
+        return cls(rows, style, usable, strays, ranges, groups, None, cells.copy(known))
 
     @property
     def usable_rows(self) -> Rows:

@@ -18,9 +18,9 @@ def remember(
     rows: TrainingRows,
     learning: Learning | None,
     at: Ints,
-    surprisals: Floats,
+    scores: Floats,
 ) -> tuple[Baseline, Facts]:
-    """`rows` are those of `training` that were learnt from, and `surprisals` the held-out ones of
+    """`rows` are those of `training` that were learnt from, and `scores` the held-out ones of
     their sample's rows `at`."""
     (low, high), schema, baseline = training.rows.ranges, training.schema, rows.baseline()
     sample, positions = training.rows.sample, schema.order
@@ -40,7 +40,5 @@ def remember(
     names = tuple(
         schema.columns[at].name for at, has in zip(positions, blanks, strict=False) if has
     )
-    surprisals = rows.in_baseline(at, surprisals)
-    return replace(baseline, surprisals=surprisals), Facts(
-        low, high, training.rows.level_counts(), names
-    )
+    scores = rows.in_baseline(at, scores)
+    return replace(baseline, scores=scores), Facts(low, high, training.rows.level_counts(), names)

@@ -17,7 +17,6 @@ from offkilter.model.partitioned import Encoding, PartitionedRows, fetch_keys
 from offkilter.model.training import TrainingRows
 from offkilter.preprocessing.one_hot import OneHot
 from offkilter.records.model import HeldOutScores, Records
-from offkilter.stats.sampling import draw
 from offkilter.tables import names
 from offkilter.tables.clock import Clock, find_clock
 from offkilter.tables.column import Column
@@ -95,7 +94,11 @@ class InMemory:
 
     @cached_property
     def some_cells(self) -> Cells:
-        return self.cells_at(draw(0, self.n_rows, _SOME_ROWS))
+        return (
+            self.cells.take(slice(None, None, step))
+            if (step := self.n_rows // _SOME_ROWS | 1) > 1
+            else self.cells
+        )
 
     def cells_at(self, positions: Ints) -> Cells:
         return self.cells if len(positions) == self.n_rows else self.cells.take(positions)

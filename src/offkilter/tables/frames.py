@@ -41,11 +41,15 @@ class Cells:
     def cell(self, row: int, position: int) -> Any:
         return self.column(position)[row]
 
-    def copy(self) -> Cells:
-        """Polars' columns cannot be changed in place."""
-        if isinstance(self.data, np.ndarray):
-            return replace(self, data=self.data.copy())
-        return replace(self, data=[c.copy() if isinstance(c, np.ndarray) else c for c in self.data])
+    def copy(self, known: Mapping[int, np.ndarray]) -> Cells:
+        """`known` are copies of some columns. Polars' columns cannot be changed in place."""
+
+        def copied(at: int) -> np.ndarray | pl.Series:
+            return own.copy() if isinstance(own := self.column(at), np.ndarray) else own
+
+        return replace(
+            self, data=[known[at] if at in known else copied(at) for at in range(self.n_columns)]
+        )
 
     def take(self, rows: np.ndarray | slice) -> Cells:
         data = (

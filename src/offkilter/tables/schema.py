@@ -55,6 +55,11 @@ class Schema(Stored, tag="schema"):
         return any(c.tolerance or c.period or c.is_retired for c in self.watched)
 
     @cached_property
+    def angles(self) -> list[int]:
+        """Among the watched columns."""
+        return [j for j, column in enumerate(self.watched) if column.period]
+
+    @cached_property
     def context(self) -> Schema:
         """With the context columns as the watched ones, so that they are encoded alike."""
         columns = (

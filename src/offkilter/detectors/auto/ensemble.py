@@ -21,7 +21,7 @@ _ALARMING = 1.5
 # The score of a cell that lies so many standard deviations past its column's range.
 _CEILING, _FAR_STEP = 5.5, 2.75
 _PER_DEVIATION = 3.0
-_PLAIN_ERROR = 3.5  # standard deviations
+_PLAIN_ERROR, _GROSS = 3.5, 6.0  # standard deviations
 
 
 class Member(Stored, tag="member"):
@@ -92,19 +92,33 @@ class Ensemble(Scorer, tag="ensemble"):
         return self.strongest(self.panel.score_rows(block))
 
     def blame_rows(self, block: Block) -> Floats | None:
-        """The prediction errors, for rows where they are plain and the strongest evidence.
+        """The prediction errors, for rows where they are plain and the strongest evidence, or
+        where a number is gross. Among numbers alone, else the way to the nearest rows.
 
-        Blanking is a poor judge there: among many columns, several cells lower the score alike.
+        Blanking is slow, and a poor judge: among many columns, several cells lower the score alike.
         """
         members = self.panel.members
         at = next((at for at, member in enumerate(members) if member.predicts), None)
         if at is None:
             return None
-        scores = self.panel.score_rows(block)
-        plain = (scores[:, at] > _PLAIN_ERROR) & (self._evidence(scores).argmax(axis=1) == at)
-        errors = members[at].scorer.blame_rows(block)
-        assert errors is not None
-        return np.where(plain[:, None], errors, np.nan)
+        errors, gaussian = members[at].scorer.blame_rows(block), self.reference
+        assert errors is not None and gaussian is not None
+        width = block.numbers.shape[1]
+        alone = np.zeros(errors.shape)
+        alone[:, :width] = ((block.numbers - gaussian.mean[:width]) / gaussian.scale[:width]) ** 2
+        alone[:, :width] *= gaussian.moves[:width]
+        blame = np.fmax(errors, alone)
+        if not len(rest := np.flatnonzero(~(alone > _GROSS**2).any(axis=1))):
+            return blame
+        scores = self.panel.score_rows(block.take(rest))
+        strongest = self._evidence(scores)[:, : at + 1].argmax(axis=1)
+        is_plain = (scores[:, at] > _PLAIN_ERROR) & (self._evidence(scores).argmax(axis=1) == at)
+        blame[rest] = np.where(is_plain[:, None], errors[rest], np.nan)
+        for k in range(0 if block.codes.size else at + 1):
+            if len(own := rest[~is_plain & (strongest == k)]):
+                found = members[k].scorer.blame_rows(block.take(own))
+                blame[own] = np.nan if found is None else found
+        return blame
 
     def _evidence(self, scores: Floats) -> Floats:
         centre, spread = self._terms[:2]

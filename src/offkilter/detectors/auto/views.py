@@ -25,6 +25,10 @@ class View(Stored):
     def __call__(self, x: Floats) -> Floats:
         raise NotImplementedError
 
+    def parts(self, steps: Floats) -> Floats:
+        """Each feature's part in the squared length of steps in the view."""
+        return steps**2
+
 
 class NormalScores(View, tag="normal-scores"):
     """Maps each number column to its normal scores: crowded ranges stretch, long tails shrink."""
@@ -78,6 +82,13 @@ class LocalWhitening(View, tag="local-whitening"):
         row_maps.add_triangular_product(x, self.lower, whitened)
         return whitened
 
+    def parts(self, steps: Floats) -> Floats:
+        return (steps @ self._back) * (steps @ self.lower.T)
+
+    @cached_property
+    def _back(self) -> Floats:
+        return np.linalg.inv(self.lower)
+
 
 class LocalDistance(Model, tag="local-distance"):
     """The distance to the nearest rows in a view, discounted where those are sparse themselves."""
@@ -108,6 +119,14 @@ class LocalDistance(Model, tag="local-distance"):
         distances, indices = _nearest(self._index, self.view(x), len(self.points))
         around = np.einsum("ij->i", self.spacing[indices]) / indices.shape[1] + _LEAST_SPACING
         return _weighted(distances) / around**self.locality
+
+    def blame(self, x: Floats) -> Floats:
+        points = self.view(x)
+        nearest = _nearest(self._index, points, len(self.points)).indices.T
+        weighted = zip(_weights(len(nearest)), nearest, strict=True)
+        return sum(
+            (w * self.view.parts(points - self.points[at]) for w, at in weighted), np.zeros(x.shape)
+        )
 
     @cached_property
     def _index(self) -> NeighbourIndex:
