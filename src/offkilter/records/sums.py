@@ -15,6 +15,7 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 30, 500, 64
 _KEPT, _KEPT_WITH_EXTRAS = 0.9, 0.995  # of the rows
 # Of its variance, in a column that follows from the earlier ones: exactly, and but for extras.
 _LEFT, _LEFT_BY_EXTRAS = 1e-3, 0.03
+_LEFT_AT_A_GLANCE = 0.4
 _MOST_DECIMALS = 8
 _MOST_SLIPS = 0.1  # of a scanned table's rows
 
@@ -106,9 +107,9 @@ def find_totals(sample: Sample, columns: Ints, with_exact_sums: bool) -> Iterato
         return
     x = sample.block.numbers[:: max(1, sample.n_rows // _MOST_ROWS)][:, columns]
     for is_product in (False, True):
-        values = np.log(np.where(x == 0, np.nan, abs(x))) if is_product else x
-        is_filled = np.isfinite(values).mean(axis=0) > 0.7
-        values = values[:, is_filled]
+        is_filled = (x > 0 if is_product else np.isfinite(x)).mean(axis=0) > 0.7
+        values = x[:, is_filled]
+        values = np.log(abs(values)) if is_product else values
         for weights in _whole_relations(values[np.isfinite(values).all(axis=1)]):
             if (rule := _rule(sample, columns[is_filled], weights, is_product)) is None:
                 continue
@@ -130,6 +131,8 @@ def _whole_relations(x: Floats) -> Iterator[Floats]:
     """Weights of -1, 0 and 1 that give about 0 in the rows that fit the others best."""
     n, p = x.shape
     if p < 3 or n < max(_FEWEST_ROWS, 3 * p):
+        return
+    if not _may_be_related(x):
         return
     for _ in range(3):
         if not (scale := x.std(axis=0)).any():
@@ -156,6 +159,17 @@ def _whole_relations(x: Floats) -> Iterator[Floats]:
             swept -= np.outer(swept[:, j], pivot)
             swept[j] = pivot
             free.append(j)
+
+
+def _may_be_related(x: Floats) -> bool:
+    """A quick look, with each column's ends drawn in."""
+    ordered, end = np.sort(x.T), len(x) // 12
+    z = x.clip(ordered[:, end], ordered[:, -1 - end])
+    z -= z.mean(axis=0)
+    products = z.T @ z
+    sizes = products.diagonal() + 1e-300
+    precision = np.linalg.inv(products + np.diag(1e-9 * sizes))
+    return bool((precision.diagonal() * products.diagonal() > 1 / _LEFT_AT_A_GLANCE).any())
 
 
 def _rule(sample: Sample, columns: Ints, weights: Floats, is_product: bool) -> Total | None:

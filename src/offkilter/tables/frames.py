@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from os import PathLike
 from typing import Any
 
@@ -52,14 +53,25 @@ class Cells:
         )
 
     def take(self, rows: np.ndarray | slice) -> Cells:
-        data = (
-            self.data[rows] if isinstance(self.data, np.ndarray) else [c[rows] for c in self.data]
-        )
+        data = self.data[rows] if isinstance(self.data, np.ndarray) else _Taken(self.data, rows)
         count = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
         return Cells(self.names, data, count, self.numbered)
 
     def gather(self, positions: list[int], rows: np.ndarray) -> list[pl.Series]:
         return [pl.Series(str(at), self.column(at)[rows]) for at in positions]
+
+
+class _Taken(Sequence[Any]):
+    """Some rows of each column, taken when it is first wanted. Often few are."""
+
+    def __init__(self, columns: Sequence[Any], rows: np.ndarray | slice) -> None:
+        self._length, self._column = len(columns), cache(lambda at: columns[at][rows])
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._column(at)
 
 
 def as_cells(table: Any) -> Cells:
@@ -78,10 +90,16 @@ def as_cells(table: Any) -> Cells:
     if frame is None:
         return _array_cells(_as_array(table))
     if isinstance(frame, pl.DataFrame):
-        return Cells(frame.columns, frame.get_columns(), frame.height)
+        return Cells(frame.columns, [*map(_unwrapped, frame.get_columns())], frame.height)
     if nw.dependencies.is_pandas_like_dataframe(frame):
         return _pandas_cells(frame)
     return as_cells(nw.from_native(frame, eager_only=True).to_polars())
+
+
+def _unwrapped(column: pl.Series) -> np.ndarray | pl.Series:
+    """NumPy is far quicker at small jobs, and shares the memory of plain floats."""
+    is_plain = column.dtype == pl.Float64 and not column.has_nulls() and column.n_chunks() == 1
+    return column.to_numpy() if is_plain else column
 
 
 def as_polars(table: Any) -> pl.DataFrame:

@@ -12,6 +12,8 @@ from offkilter.tables.frames import Cells
 from offkilter.tables.schema import Schema, Selection, select
 from offkilter.tables.values import as_numbers
 
+_FLOAT, _ROWS_TO_TELL = np.dtype(float), 10
+
 
 @dataclass(frozen=True)
 class ColumnChoice:
@@ -30,6 +32,10 @@ class ColumnChoice:
         given, plain = self._options(names), np.zeros(len(names), bool)
         if cells.names is None and isinstance(cells.data, np.ndarray):
             plain = kinds.plain_measurements(cells.data)
+        elif floats := [at for at in range(len(names)) if cells.column(at).dtype is _FLOAT]:
+            head = np.array([cells.column(at)[:_ROWS_TO_TELL] for at in floats]).T
+            is_fine = (np.floor(head) < head).any(axis=0) & (len(head) == _ROWS_TO_TELL)
+            plain[floats] = kinds.plain_measurements(head) & is_fine & np.isfinite(head).all(axis=0)
 
         earlier = added_columns.added(cells.names or ())
 

@@ -3,12 +3,12 @@
 from typing import Annotated
 
 import numpy as np
-from scipy import special
 
 from offkilter.arrays import Floats, Ints
 from offkilter.calibration.folds import N_FOLDS
 from offkilter.native import row_maps
 from offkilter.records.trees import RegressionTrees
+from offkilter.stats.values import normal_scores
 from offkilter.stored import Stored
 
 _N_KNOTS, _N_BLOCKS = 33, 20
@@ -36,8 +36,8 @@ class KnownFaults(Stored, tag="known-faults"):
         every, n = np.vstack([normal, faults, fine]), len(normal)
         # Held-out and new scores of one ordinary row differ a little, and trees would split there.
         every[:, -1] = every[:, -1].clip(_ORDINARY)
-        knots, normal_scores = _normal_scores(every)
-        x = _with_normal_scores(every, knots, normal_scores)
+        knots, scores = normal_scores(every, _N_KNOTS)
+        x = _with_normal_scores(every, knots, scores)
         is_fault = np.repeat([0.0, 1.0, 0.0], [n, len(faults), len(fine)])
         folds = np.append(np.arange(n) * min(_N_BLOCKS, n) // n % N_FOLDS, [-1] * (len(x) - n))
 
@@ -57,7 +57,7 @@ class KnownFaults(Stored, tag="known-faults"):
             x, is_fault[:, None], folds, 1, _TREES_A_FOLD, seed, draw, _FEATURE_SHARE
         )
         held_out = np.sort(normal[:, -1] + _VOTE_WEIGHT * votes[:n, 0])
-        return cls(knots, normal_scores, trees, np.median(normal, axis=0), held_out)
+        return cls(knots, scores, trees, np.median(normal, axis=0), held_out)
 
     def votes(self, x: Floats) -> Floats:
         return self.trees.predict(_with_normal_scores(x, self.knots, self.normal_scores))[:, 0]
@@ -75,20 +75,9 @@ class KnownFaults(Stored, tag="known-faults"):
         return np.maximum(stronger + np.log(1 - _OWN_SHARE), stronger / 2).clip(max=_MOST_SURPRISAL)
 
 
-def _normal_scores(x: Floats) -> tuple[Floats, Floats]:
-    n, columns = len(x), np.sort(x.T)
-    scores = np.linspace(-1, 1, _N_KNOTS) * special.ndtri(n / (n + 1))
-    knots = columns[:, np.rint(special.ndtr(scores) * (n + 1) - 1).astype(int).clip(0, n - 1)]
-    ranks = [
-        own.searchsorted(at) + own.searchsorted(at, "right") + 1
-        for own, at in zip(columns, knots, strict=True)
-    ]
-    return np.ascontiguousarray(knots), special.ndtri(np.array(ranks) / (2 * n + 2))
-
-
-def _with_normal_scores(x: Floats, knots: Floats, normal_scores: Floats) -> Floats:
+def _with_normal_scores(x: Floats, knots: Floats, values: Floats) -> Floats:
     """Centred and scaled, since trees are grown in single precision."""
     x = x.clip(knots[:, 0], knots[:, -1])
     scores, widths = x.copy(), knots[:, -1] - knots[:, 0]
-    row_maps.interpolate(scores, knots, normal_scores)
+    row_maps.interpolate(scores, knots, values)
     return np.hstack([(x - knots[:, _N_KNOTS // 2]) / np.where(widths > 0, widths, 1), scores])

@@ -31,6 +31,9 @@ class ValueSurprisals(Scorer, tag="value-surprisals"):
         And of any value, by its count, less the mean of that in its column."""
         some = np.sort(numbers[:: max(1, len(numbers) // _QUICK_ROWS)].T)
         columns = np.flatnonzero((some[:, 1:] == some[:, :-1]).any(axis=1))
+        if not len(columns):
+            none = cls(columns, np.empty((0, 1)), np.empty(0), np.empty((0, 1)), np.empty(0))
+            return none, none
         values, counts = np.zeros((2, len(columns), _MOST_VALUES))
         half_steps, n_rows, n_singles, n_values, is_scale = _tabulate(
             np.sort(numbers.T[columns]), values, counts

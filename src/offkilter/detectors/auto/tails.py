@@ -7,6 +7,7 @@ import numpy as np
 from offkilter.arrays import Floats
 from offkilter.detectors.numeric import Model
 from offkilter.native import row_maps
+from offkilter.stats.values import ranks_of_ties
 
 _N_KNOTS = 8  # on each side of the median
 
@@ -22,12 +23,10 @@ class Tails(Model, tag="tails"):
     def fit(cls, numbers: Floats) -> Tails:
         n, columns = len(numbers), np.sort(numbers.T)
         ranks = np.geomspace(1, (n + 1) / 2, _N_KNOTS).astype(int) - 1
-        knots = np.ascontiguousarray(columns[:, np.append(ranks, n - 1 - ranks[::-1])])
-        counts = [
-            np.minimum(column.searchsorted(at, "right"), n - column.searchsorted(at))
-            for column, at in zip(columns, knots, strict=True)
-        ]
-        return cls(knots, np.log(n / (np.reshape(counts, knots.shape) + 1.0)))
+        ranks = np.append(ranks, n - 1 - ranks[::-1])
+        below, not_above = ranks_of_ties(columns, ranks)
+        surprisals = np.log(n / (np.minimum(not_above, n - below) + 1.0))
+        return cls(np.ascontiguousarray(columns[:, ranks]), surprisals)
 
     def score(self, x: Floats) -> Floats:
         mapped = x[:, : len(self.knots)].clip(self.knots[:, 0], self.knots[:, -1])

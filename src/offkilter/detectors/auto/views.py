@@ -5,13 +5,14 @@ from functools import cache, cached_property
 from typing import Annotated
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from offkilter.arrays import Floats, Ints, Mask
 from offkilter.detectors.numeric import Model
 from offkilter.native import row_maps, threads
 from offkilter.native.columns import means_and_spreads
 from offkilter.native.neighbours import NeighbourIndex, Neighbours
+from offkilter.stats.values import normal_scores
 from offkilter.stored import Stored
 
 _N_NEIGHBOURS = 10
@@ -38,14 +39,7 @@ class NormalScores(View, tag="normal-scores"):
 
     @classmethod
     def fit(cls, numbers: Floats) -> NormalScores:
-        n = len(numbers)
-        scores = np.linspace(-1, 1, _N_KNOTS) * special.ndtri(n / (n + 1))
-        ranks = np.rint(special.ndtr(scores) * (n + 1) - 1).astype(int).clip(0, n - 1)
-        columns = np.sort(numbers.T)
-        knots, values = np.ascontiguousarray(columns[:, ranks]), np.empty((len(columns), _N_KNOTS))
-        for column, at, line in zip(columns, knots, values, strict=True):
-            line[:] = column.searchsorted(at) + column.searchsorted(at, "right") + 1
-        values = special.ndtri(values / (2 * n + 2))
+        knots, values = normal_scores(numbers, _N_KNOTS)
         # A column keeps its spread, which is below 1 for a rare flag.
         numbers = np.ascontiguousarray(numbers)
         before = means_and_spreads(numbers)[1].clip(max=1)
