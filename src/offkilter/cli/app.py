@@ -56,7 +56,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Collecting garbage among the libraries' objects, as they load and again at exit, takes a
     # fifth of a short run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     terminal.tolerate_any_text()
     try:
