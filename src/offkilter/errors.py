@@ -31,6 +31,7 @@ class OffkilterWarning(UserWarning):
 def warn(message: str) -> None:
     """Give an `OffkilterWarning` that points at the caller's line, not at ours."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("offkilter."):
+    ours = ("offkilter.", "numpy.")  # np.errstate wraps some of our methods
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, OffkilterWarning, stacklevel=level)

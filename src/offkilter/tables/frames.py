@@ -65,7 +65,14 @@ class _Taken(Sequence[Any]):
     """Some rows of each column, taken when it is first wanted. Often few are."""
 
     def __init__(self, columns: Sequence[Any], rows: np.ndarray | slice) -> None:
-        self._length, self._column = len(columns), cache(lambda at: columns[at][rows])
+        def taken(at: int) -> Any:
+            column = columns[at]
+            if isinstance(rows, slice) and rows.step and isinstance(column, pl.Series):
+                # polars steps through its query engine, which hangs after a fork.
+                return column[np.arange(*rows.indices(len(column)))]
+            return column[rows]
+
+        self._length, self._column = len(columns), cache(taken)
 
     def __len__(self) -> int:
         return self._length

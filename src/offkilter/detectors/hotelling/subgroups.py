@@ -26,8 +26,13 @@ class Subgroups:
     def of(cls, of_row: Ints, rows: Rows) -> Subgroups:
         x = rows.block().numbers
         counts = np.array([np.bincount(of_row, ~np.isnan(column)) for column in x.T]).T
-        origin = np.nan_to_num(np.fmin.reduce(x, initial=np.nan))  # keeps constants exact
-        sums = np.array([np.bincount(of_row, column) for column in np.nan_to_num(x - origin).T]).T
+        # From a value of its own, a mean keeps constants exact and ignores other subgroups.
+        origin = np.full(counts.shape, np.nan)
+        for lowest, column in zip(origin.T, x.T, strict=True):
+            np.fmin.at(lowest, of_row, column)
+        origin = np.nan_to_num(origin)
+        rises = np.nan_to_num(x - origin[of_row])
+        sums = np.array([np.bincount(of_row, column) for column in rises.T]).T
         with np.errstate(invalid="ignore"):
             sizes = counts.sum(axis=1) / (counts > 0).sum(axis=1)
             return cls(of_row, origin + sums / counts, np.nan_to_num(sizes, nan=1))
