@@ -121,3 +121,9 @@ def test_scan_names_a_large_separate_group_and_leaves_it_unflagged():
 def test_scan_finds_no_discovery_among_rare_counts():
     tables = (np.random.default_rng(seed).poisson(0.1, (300, 5)) for seed in range(20))
     assert sum(ok.scan(x, fdr=0.05)["flagged"].any() for x in tables) <= 2
+
+
+def test_two_rare_counts_in_a_row_are_judged_beside_the_rows_with_one():
+    rng = np.random.default_rng(1)
+    tables = rng.poisson(0.02, (10, 300, 5))
+    assert sum(ok.scan(table, fdr=0.05)["flagged"].any() for table in tables) <= 2

@@ -143,7 +143,11 @@ def own_p_values(held_out: Floats, lenient: Callable[[Ints], Floats] | None = No
     count = max(1, n_apart(held_out, len(held_out) // 10, 0.05))
     if len(held_out) > 2:
         rest, apart = EmpiricalDistribution.of(held_out[order[:-count]]), order[-count:]
-        p[apart] = np.minimum(
-            p[apart], rest.p_values(lenient(apart) if lenient else held_out[apart])
-        )
+        judged = lenient(apart) if lenient else held_out[apart]
+        # Rows one step from the rest belong to it, or rows two steps out would seem far.
+        is_near = (judged < held_out[apart]) & (rest.p_values(judged) > 1 / len(held_out))
+        if is_near.any():
+            apart, judged = apart[~is_near], judged[~is_near]
+            rest = EmpiricalDistribution.of(np.delete(held_out, apart))
+        p[apart] = np.minimum(p[apart], rest.p_values(judged))
     return p
