@@ -26,14 +26,17 @@ class Signs(Rule, tag="signs"):
     n_kept: Annotated[Ints, "n"]
     n_rows: Annotated[Ints, "n"]
 
+    def _wrong(self, numbers: Floats) -> Mask:
+        return numbers[..., self.columns] * self.signs < 0
+
     def broken(self, block: Block) -> Mask:
-        return (block.numbers[:, self.columns] * self.signs < 0).any(axis=1)
+        return self._wrong(block.numbers).any(axis=1)
 
     def forgiving(self, block: Block, fields: Fields) -> Rule | None:
-        return _only(self, ~(block.numbers[:, self.columns] * self.signs < 0).any(axis=0))
+        return _only(self, ~self._wrong(block.numbers).any(axis=0))
 
     def tell(self, record: Record) -> Breach:
-        k = int((record.numbers[self.columns] * self.signs < 0).argmax())
+        k = int(self._wrong(record.numbers).argmax())
         field, side = self.columns[k], "0 or more" if self.signs[k] > 0 else "0 or less"
         rows = share_of(self.n_kept[k], self.n_rows[k], record.learnt_from)
         name = record.fields.number_column(field).name
